@@ -1,0 +1,262 @@
+"""Solving a State: double-double Cholesky with R-style aliasing.
+
+Elimination on [G | I] leaves G = L D L' as the rows of D L' (`upper`) and of L^-1
+(`inverse`). Row j of L^-1 is minus column j's coefficients on the earlier columns, which the
+rank rule needs. With an intercept G stays shifted, and I carries the shift instead, so that
+L^-1 still refers to the columns as given. Without one, G is moved back to the origin, and
+the ones column is eliminated last, to learn whether the other columns span it.
+"""
+
+from typing import Any
+
+from .pairs import Pair
+from .simd import (
+    Floats,
+    Var,
+    either,
+    inline,
+    loop,
+    maximum,
+    minimum,
+    select,
+    splat,
+    sqrt,
+    vectorized,
+    when,
+)
+from .state import Cells, PairCells, State, Sums, Table
+from .tuning import SOLVE_BLOCK
+
+#: Rows of the workspace. From FACTOR on, `upper` and `inverse` alternate, as (hi, lo) each.
+RANK_ROW, NOISE, VARIANCE, INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, FACTOR = (
+    0,
+    1,
+    2,
+    3,
+    5,
+    7,
+    9,
+    11,
+)
+
+#: A solution is these three cells, k unit standard errors, and then rows of m cells.
+RANK, NOBS, CENTRED, UNIT_STDERR = range(4)
+RESIDUAL_NORM, SIGMA, EXPLAINED_NORM, REMAINDER, COEF = range(5)
+
+NAN = float("nan")
+
+
+@inline
+def workspace_rows(k: int) -> int:
+    return FACTOR + 4 * k
+
+
+@inline
+def solution_size(k: int, m: int) -> int:
+    return UNIT_STDERR + k + (COEF + k) * m
+
+
+class _Elimination(Table):
+    def __init__(self, sums: Sums, memory: Floats, intercept: Any) -> None:
+        super().__init__(memory, sums.ld, sums.stacked)
+        self.source, self.k, self.q, self.intercept = sums, sums.k, sums.q, intercept
+        self.first = select(intercept, 0, 1)
+        self.rank, self.noise, self.variance = map(self.row, [RANK_ROW, NOISE, VARIANCE])
+        self.inverse_pivot, self.full_sums = map(self.pair_row, [INVERSE_PIVOT, FULL_SUMS])
+        self.total_squares, self.residual = map(self.pair_row, [TOTAL, RESIDUAL])
+
+    def upper(self, i: Any) -> PairCells:
+        return self.pair_row(FACTOR + 4 * i)
+
+    def inverse(self, i: Any) -> PairCells:
+        return self.pair_row(FACTOR + 4 * i + 2)
+
+    def start(self) -> None:
+        source, zero = self.source, splat(0.0)
+        weight = source.sums.entry(0)
+        self.rank.set_entry(0, 0.0)
+        with self.span(0, self.q) as j:
+            shift, sums = source.shift.get(j), source.sums.get(j)
+            full = sums.plus(weight.times_float(shift)).normalised()
+            squares = source.diagonal.get(j)
+            full_squares = squares.plus(
+                sums.plus(full).normalised().times_float(shift)
+            ).normalised()
+            self.full_sums.put(j, full)
+            self.total_squares.put(j, full_squares)
+            self.residual.put(j, _choose(self.intercept, squares, full_squares))
+            noise = source.precision.get(j) * sqrt(abs(full_squares.hi))
+            self.noise.put(j, select(self.columns(j) < self.k, noise, 0.0))
+            self.variance.put(j, zero)
+            self.inverse_pivot.put(j, Pair(zero, zero))
+        for shifted in either(self.intercept):
+            with loop(0, self.k) as i:
+                self._load_row(i, shifted)
+
+    def _load_row(self, i: Any, shifted: bool) -> None:
+        source, zero = self.source, splat(0.0)
+        shift, full = source.shift.entry(i), self.full_sums.entry(i)
+        with self.aligned_span(i, self.q) as j:
+            value = source.gram(i).get(j)
+            if not shifted:
+                value = value.plus(source.sums.get(j).times_float(shift))
+                value = value.plus(full.times_float(source.shift.get(j)))
+            self.upper(i).put(j, value)
+        with self.span(0, select(i == 0, self.k, i + 1)) as j:
+            self.inverse(i).put(j, Pair(select(self.columns(j) == i, 1.0, zero), zero))
+        if shifted:
+            self.inverse(i).hi.set_entry(0, select(i == 0, 1.0, -shift))
+        else:
+            self.inverse(i).set_entry(0, full)
+
+    def eliminate(self, start: Any, stop: Any) -> None:
+        with loop(start, stop, SOLVE_BLOCK) as block:
+            end = minimum(block + SOLVE_BLOCK, stop)
+            with loop(self.first, end) as pivot:
+                with when(pivot >= block):
+                    self._settle(pivot)
+                with loop(maximum(pivot + 1, block), end) as i:
+                    factor = self._multiplier(self.upper(pivot).entry(i), pivot)
+                    with self.aligned_span(i, self.q) as j:
+                        _add_multiple(self.upper(i), j, factor, self.upper(pivot))
+                    with self.span(0, pivot + 1) as j:
+                        _add_multiple(self.inverse(i), j, factor, self.inverse(pivot))
+
+    def _multiplier(self, entry: Pair, pivot: Any) -> Pair:
+        return entry.times(self.inverse_pivot.entry(pivot)).negated()
+
+    def _noise_in(self, row: Any, stop: Any) -> Any:
+        """How large a residual the rounding of the inputs could explain."""
+        total = Var(splat(0.0))
+        with self.span(0, stop) as j:
+            weights = self.inverse(row).get(j).normalised()
+            self.inverse(row).put(j, weights)
+            counted = self.columns(j) >= self.first
+            total.value += select(counted, abs(weights.hi) * self.noise.get(j), 0.0)
+        return self.total(total.value)
+
+    def _settle(self, i: Any) -> None:
+        """Row i is final: keep or alias its column, and book its share of each sum."""
+        upper = self.upper(i)
+        with self.aligned_span(i, self.q) as j:
+            upper.put(j, upper.get(j).normalised())
+        pivot, noise, rank = upper.entry(i), self._noise_in(i, i + 1), self.rank.entry(0)
+        kept = (pivot.hi > noise * noise) & (rank < self.source.nobs.entry(0))
+        inverse = pivot.reciprocal().where(kept)
+        self.inverse_pivot.set_entry(i, inverse)
+        self.rank.set_entry(0, select(kept, rank + 1.0, rank))
+        with self.span(0, i + 1) as j:
+            weights = self.inverse(i).hi.get(j)
+            self.variance.put(j, self.variance.get(j) + weights * inverse.hi * weights)
+        with self.span(self.k, self.q) as j:
+            _add_multiple(self.residual, j, upper.get(j).times(inverse).negated(), upper)
+
+    def spans_constant(self) -> Any:
+        spanned = Var(splat(True))
+        with when(~self.intercept):
+            with loop(1, self.k) as pivot:
+                factor = self._multiplier(self.inverse(pivot).entry(0), pivot)
+                with self.span(self.k, self.q) as j:
+                    _add_multiple(self.upper(0), j, factor, self.upper(pivot))
+                with self.span(0, pivot + 1) as j:
+                    _add_multiple(self.inverse(0), j, factor, self.inverse(pivot))
+            noise = self._noise_in(0, self.k) + self.noise.entry(0)
+            spanned.value = self.inverse(0).hi.entry(0) <= noise * noise
+        return spanned.value
+
+    def substitute_back(self) -> None:
+        """Leave the coefficients in the target columns of `inverse`."""
+        with loop(0, self.k) as step, self.span(self.k, self.q) as j:
+            i = self.k - 1 - step
+            hi, lo = map(Var, self.upper(i).get(j))
+            with loop(i + 1, self.k) as later:
+                term = self.upper(i).entry(later).times(self.inverse(later).get(j))
+                hi.value, lo.value = Pair(hi.value, lo.value).plus(term.negated())
+            value = Pair(hi.value, lo.value).normalised().times(self.inverse_pivot.entry(i))
+            self.inverse(i).put(j, value.normalised())
+
+    def restore_intercept(self, j: Any) -> Any:
+        """Undo the shift. Returns what rounding the coefficients takes from a central fit."""
+        source = self.source
+        hi, lo = map(Var, self.inverse(0).get(j).plus_float(source.shift.get(j)))
+        remainder = Var(splat(0.0))
+        with loop(1, self.k) as i:
+            coef, shift = self.inverse(i).get(j), source.shift.entry(i)
+            hi.value, lo.value = Pair(hi.value, lo.value).plus(coef.times_float(-shift))
+            remainder.value += coef.lo * shift
+        constant = Pair(hi.value, lo.value).normalised().where(self.intercept)
+        self.inverse(0).put(j, constant)
+        return remainder.value + constant.lo
+
+    def report(self, out: Cells, centred: Any) -> None:
+        source, k, m = self.source, self.k, self.q - self.k
+        out.set_entry(RANK, self.rank.entry(0))
+        out.set_entry(NOBS, source.nobs.entry(0))
+        out.set_entry(CENTRED, select(centred, 1.0, 0.0))
+        root_weight = sqrt(source.scale.entry(0))
+        with self.span(0, k) as j:
+            unit = sqrt(self.variance.get(j)) * source.column_scale(j) * root_weight
+            out.put(UNIT_STDERR + j, select(self.inverse_pivot.hi.get(j) > 0, unit, NAN))
+
+        # Vectors overrun into the next row, so the rows are written in order.
+        def cell(row: Any, j: Any) -> Any:
+            return UNIT_STDERR + row * m + j
+
+        def norm(squares: Pair, j: Any) -> Any:
+            return sqrt(maximum(0.0, squares.rounded())) / source.scale.get(j) / root_weight
+
+        with self.span(k, self.q) as j:
+            total = self._total_squares(j, centred)
+            self.total_squares.put(j, total)
+            inexact = (total.hi > 0) & (self.rank.entry(0) < source.nobs.entry(0))
+            self.residual.put(j, self.residual.get(j).where(inexact))
+            out.put(cell(RESIDUAL_NORM, j), norm(self.residual.get(j), j))
+        with self.span(k, self.q) as j:
+            freedom = source.nobs.entry(0) - self.rank.entry(0)
+            out.put(cell(SIGMA, j), out.get(cell(RESIDUAL_NORM, j)) / sqrt(freedom))
+        with self.span(k, self.q) as j:
+            explained = self.total_squares.get(j).plus(self.residual.get(j).negated())
+            has_slope = self.rank.entry(0) > select(centred, 1.0, 0.0)
+            out.put(cell(EXPLAINED_NORM, j), norm(explained.where(has_slope), j))
+        with self.span(k, self.q) as j:
+            out.put(cell(REMAINDER, j), self.restore_intercept(j) / source.scale.get(j))
+        with loop(0, k) as i, self.span(k, self.q) as j:
+            units = select(i == 0, 1.0, source.scale.entry(i)) / source.scale.get(j)
+            kept = self.inverse_pivot.hi.entry(i) > 0
+            out.put(cell(COEF + i, j), select(kept, self.inverse(i).hi.get(j) * units, NAN))
+
+    def _total_squares(self, j: Any, centred: Any) -> Pair:
+        sums, weight = self.source.sums.get(j), self.source.sums.entry(0)
+        of_mean = sums.times(weight.reciprocal().where(weight.hi > 0)).times(sums)
+        about_mean = self.source.diagonal.get(j).plus(of_mean.negated()).normalised()
+        return _choose(centred, about_mean, self.total_squares.get(j))
+
+
+def _choose(condition: Any, yes: Pair, no: Pair) -> Pair:
+    return Pair(select(condition, yes.hi, no.hi), select(condition, yes.lo, no.lo))
+
+
+def _add_multiple(row: PairCells, j: Any, factor: Pair, other: PairCells) -> None:
+    row.put(j, row.get(j).plus(factor.times(other.get(j))))
+
+
+@vectorized(variants=2)
+def solve(
+    stacked: int, state: State, work: Floats, intercept: bool, start: int, stop: int, out: Floats
+) -> None:
+    """Eliminate rows start..stop; call with consecutive ranges that cover 0..k.
+
+    work  in/out  workspace_rows(k) rows, each as long as the State's; holds the factor after
+    out   out     solution_size(k, m) cells and one vector more, written by the last call
+
+    A column is aliased if its residual on the earlier kept columns is no more than the
+    inputs' rounding could explain. Cost: about 4 k^3 + 12 k^2 m flops.
+    """
+    elimination = _Elimination(Sums(state, stacked), work, intercept)
+    with when(start == 0):
+        elimination.start()
+    elimination.eliminate(start, stop)
+    with when(stop == state.k):
+        centred = elimination.spans_constant()
+        elimination.substitute_back()
+        elimination.report(Cells(out, stacked), centred)

@@ -1,0 +1,120 @@
+"""Whether a plain float64 Gram matrix is accurate enough, and what to do when only y is not."""
+
+from typing import Any
+
+from .job import OK, WEAK_COLUMNS, WEAK_TARGET, Job, factor_row_length
+from .pairs import Pair, two_product, two_sum
+from .prefetch import reading_ahead
+from .simd import (
+    Var,
+    W,
+    any_lane,
+    lane_numbers,
+    loop,
+    maximum,
+    minimum,
+    multiply_add,
+    select,
+    vectorized,
+    when,
+)
+from .tuning import ROW_STEP
+
+
+@vectorized()
+def judge(job: Job, margin: float) -> int:
+    """Try the Cholesky factorisation of G - margin * diag(G), less its all-zero columns.
+
+    Success bounds the condition number of the slice at unit norm by about 1 / sqrt(margin).
+    Returns OK, WEAK_COLUMNS or WEAK_TARGET, and leaves D L' in `job.scratch`.
+    """
+    part, k, q = job.part, job.k, job.q
+    ld, gram, diagonal = factor_row_length(q), part.gram, part.diagonal
+    upper = job.scratch
+    inverse_pivots, factors = upper + k * ld, upper + (k + 1) * ld
+    verdict = Var(OK)
+    with loop(0, k) as i, when(verdict.value == OK):
+        with loop(0, i) as earlier:
+            factors[earlier] = -upper[earlier * ld + i] * inverse_pivots[earlier]
+        with loop(i & -W, q, ROW_STEP) as j:
+            places = range(0, ROW_STEP, W)
+            sums = [Var(gram.load(2 * i * part.ld + j + c)) for c in places]
+            with loop(0, i) as earlier:
+                for c, total in zip(places, sums, strict=True):
+                    row = upper.load(earlier * ld + j + c)
+                    total.value = multiply_add(row, factors[earlier], total.value)
+            for c, total in zip(places, sums, strict=True):
+                upper.store(i * ld + j + c, select(lane_numbers() + j + c < q, total.value, 0.0))
+        pivot = upper[i * ld + i] - margin * diagonal[i]
+        inverse_pivots[i] = select(pivot > 0, 1.0 / pivot, 0.0)
+        verdict.value = select((pivot > 0) | (diagonal[i] == 0), OK, WEAK_COLUMNS)
+    with loop(k, q, W) as j, when(verdict.value == OK):
+        left = Var(diagonal.load(j) * (1.0 - margin))
+        with loop(0, k) as i:
+            row = upper.load(i * ld + j)
+            left.value -= row * inverse_pivots[i] * row
+        weak = (lane_numbers() + j < q) & ~((left.value > 0) | (diagonal.load(j) == 0))
+        verdict.value = select(any_lane(weak), WEAK_TARGET, OK)
+    return verdict.value
+
+
+@vectorized()
+def set_pilot(job: Job) -> None:
+    """Solve for rough coefficients of the one target, after `judge` with no margin."""
+    k, ld, upper, pilot = job.k, factor_row_length(job.q), job.scratch, job.pilot
+    shift = job.part.shift
+    with loop(0, k) as step:
+        i = k - 1 - step
+        total = Var(upper[i * ld + k])
+        with loop(i + 1, k) as j:
+            total.value -= upper[i * ld + j] * pilot[j]
+        pilot[i] = total.value * upper[k * ld + i]
+    pilot[0] += shift[k]
+    with loop(1, k) as j:
+        pilot[0] -= pilot[j] * shift[j]
+
+
+@vectorized()
+def take_residuals(job: Job) -> None:
+    """In a panel packed with no shift, replace y by y - X pilot, rounded once, and shift X."""
+    k, stride, panel, pilot, shift = job.k, job.stride, job.panel, job.pilot, job.part.shift
+    with reading_ahead(job) as fetch, loop(0, job.rows, 2 * W) as i:
+        rows = [i, i + W]
+        sums = [[*map(Var, two_sum(panel.load(k * stride + row), -pilot[0]))] for row in rows]
+        with loop(1, k) as j:
+            fetch(1)
+            for row, (hi, lo) in zip(rows, sums, strict=True):
+                value = panel.load(j * stride + row)
+                hi.value, lo.value = Pair(hi.value, lo.value).plus(two_product(value, -pilot[j]))
+                panel.store(j * stride + row, value - shift[j])
+        for row, (hi, lo) in zip(rows, sums, strict=True):
+            panel.store(k * stride + row, hi.value + lo.value)
+
+
+@vectorized()
+def restore_target(job: Job) -> None:
+    """Turn the sums over r = y - X pilot back into sums over y, in double-double."""
+    k, ld, gram, pilot, shift = job.k, job.part.ld, job.part.gram, job.pilot, job.part.shift
+
+    def entry(i: Any, j: Any) -> Pair:
+        place = 2 * minimum(i, j) * ld + maximum(i, j)
+        return Pair(gram[place], gram[place + ld]).normalised()
+
+    def add_up(start: Pair, term: Any) -> Pair:
+        hi, lo = map(Var, start)
+        with loop(1, k) as j:
+            hi.value, lo.value = Pair(hi.value, lo.value).plus(term(j))
+        return two_sum(hi.value, lo.value)
+
+    # Shifted, y = r + constant + X pilot.
+    constant = add_up(two_sum(pilot[0], -shift[k]), lambda j: two_product(pilot[j], shift[j]))
+
+    def add_fitted(i: Any) -> None:
+        start = entry(i, k).plus(entry(i, 0).times(constant))
+        place = 2 * i * ld + k
+        gram[place], gram[place + ld] = add_up(start, lambda j: entry(i, j).times_float(pilot[j]))
+
+    add_fitted(k)  # r'y
+    with loop(0, k) as i:
+        add_fitted(i)  # X'y
+    add_fitted(k)  # y'y

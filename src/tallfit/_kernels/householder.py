@@ -1,0 +1,125 @@
+"""Householder QR of a panel stacked under a triangle R.
+
+Reflector j is I + tau v v', where v is `head` at row j of R and column j of the panel below.
+Reflectors are applied a tile's width at a time. `job.reflectors` keeps, for each one, its dot
+products with the columns of its block, then head and tau.
+"""
+
+import math
+
+from .combine import ADD, combine, combine_variant
+from .job import REFLECTOR, TILE_ROW, Job
+from .simd import Floats, W, kernel, lane_numbers, multiply_add, select, vectorized
+from .tiles import RECTANGLE, STORED, add_tiles, tile_variant
+from .tuning import PLAIN_TILE
+
+HEAD, TAU = TILE_ROW, TILE_ROW + 1
+
+#: A shorter tail is rounding left by a dependent column, and its tau would overflow.
+_NEGLIGIBLE = 2.0**-900
+
+
+@vectorized(variants=16)
+def _find_amounts(
+    variant: int, job: Job, first: int, dots: Floats, top: Floats, ld: int, width: int
+) -> None:
+    """Put in `job.amounts` how much of each reflector of a block goes into `width` columns.
+
+    The variant is the block's size, plus 8 to take it backwards.
+    dots  in      the panel's part of each reflector's products with those columns
+    top   in/out  those columns in the block's rows of the triangle
+    """
+    backwards, count = divmod(variant, 8)
+    reflectors = job.reflectors + first * REFLECTOR
+    for c in range(0, PLAIN_TILE, W):
+        amounts: dict[int, object] = {}
+        for a in range(count)[:: -1 if backwards else 1]:
+            head, row = reflectors[a * REFLECTOR + HEAD], top.load(a * ld + c)
+            product = multiply_add(row, head, dots.load(a * TILE_ROW + c))
+            for b, amount in amounts.items():
+                overlap = reflectors[max(a, b) * REFLECTOR + min(a, b)]
+                product = multiply_add(amount, overlap, product)
+            wanted = lane_numbers() + c < width
+            amounts[a] = select(wanted, product * reflectors[a * REFLECTOR + TAU], 0.0)
+            job.amounts.store(a * TILE_ROW + c, amounts[a])
+            top.store(a * ld + c, multiply_add(amounts[a], head, row))
+
+
+@kernel
+def reflect(
+    job: Job, first: int, count: int, start: int, stop: int, top: Floats, ld: int, backwards: bool
+) -> None:
+    """Apply a block of reflectors to panel columns start..stop, whose upper parts begin at `top`."""
+    dots = job.amounts + PLAIN_TILE * TILE_ROW
+    for column in range(start, stop, PLAIN_TILE):
+        width = min(PLAIN_TILE, stop - column)
+        variant = tile_variant(STORED, RECTANGLE, count)
+        add_tiles(variant, job, first, column, column + 1, dots, TILE_ROW // 2)
+        _find_amounts(count + 8 * backwards, job, first, dots, top + (column - start), ld, width)
+        combine(
+            combine_variant(ADD, width),
+            job,
+            first,
+            count,
+            job.amounts,
+            TILE_ROW,
+            job.panel + column * job.stride,
+        )
+
+
+@kernel
+def _factor_block(job: Job, first: int, count: int, factor: Floats, ld: int) -> None:
+    for j in range(first, first + count):
+        own, diagonal = job.reflectors + j * REFLECTOR, factor + (j * ld + j)
+        add_tiles(tile_variant(STORED, RECTANGLE, 1), job, j, first, first + 1, own, 0)
+        tail, head = own[j - first], diagonal[0]
+        if tail < _NEGLIGIBLE:
+            own[HEAD] = own[TAU] = 0.0
+            continue
+        norm = -math.copysign(math.sqrt(head * head + tail), head)
+        own[HEAD], own[TAU], diagonal[0] = head - norm, 1.0 / (norm * (head - norm)), norm
+        later = first + count - j - 1
+        if later:
+            for c in range(later):
+                job.amounts[c] = own[TAU] * (own[HEAD] * diagonal[1 + c] + own[j - first + 1 + c])
+                diagonal[1 + c] += job.amounts[c] * own[HEAD]
+            combine(
+                combine_variant(ADD, later),
+                job,
+                j,
+                1,
+                job.amounts,
+                0,
+                job.panel + (j + 1) * job.stride,
+            )
+
+
+@kernel
+def block_size(first: int, stop: int) -> int:
+    """The first block takes the odd columns, so that whole tiles lie to the right of each."""
+    return (stop - first - 1) % PLAIN_TILE + 1
+
+
+@kernel
+def fold_panel(job: Job, first: int, factor: Floats, ld: int, seeds: bool) -> None:
+    """Fold the columns in hand, from `first` on, into the triangle. Overwrites the panel.
+
+    factor  in/out  R, by source column, with rows `ld` apart
+    seeds   R is still empty: take its rows from the panel's top. Q is orthogonal only so.
+
+    The targets of a later tile meet the reflectors of the first. Cost: 2 * rows * columns^2 flops.
+    """
+    origin = first
+    while first < job.lead:
+        count = 1 if seeds else block_size(first, job.lead)
+        if seeds and first - origin < job.rows:
+            for j in range(first, job.end):
+                factor[first * ld + j] = job.panel[j * job.stride + first - origin]
+                job.panel[j * job.stride + first - origin] = 0.0
+        if job.begin == 0:
+            _factor_block(job, first, count, factor, ld)
+        start = max(first + count, job.begin)
+        reflect(
+            job, first, count, start, job.end, factor + (first * ld + start + job.offset), ld, False
+        )
+        first += count

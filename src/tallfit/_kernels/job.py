@@ -1,0 +1,211 @@
+"""A Job: where one thread finds its input columns, and its working memory.
+
+Rows are worked on a *panel* at a time: a column-major float64 copy, aligned, with columns
+`stride` apart. It holds the ones column, X, and one *tile* of the targets.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .simd import (
+    Arrays,
+    Floats,
+    Ints,
+    Record,
+    Var,
+    W,
+    kernel,
+    loop,
+    minimum,
+    select,
+    vectorized,
+    when,
+)
+from .state import State, fill, row_length, state_size
+from .tuning import PLAIN_TILE, ROW_STEP, TARGET_TILE, panel_rows, square_panel_rows
+
+#: How a run of columns lies in memory: each down a contiguous range, side by side, or neither.
+CONTIGUOUS, ADJACENT, STRIDED = FORMS = range(3)
+#: Input dtypes, by NumPy's type number.
+DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfd"]
+ITEM_SIZES = sum(dtype.itemsize << 4 * number for number, dtype in enumerate(DTYPES))
+
+#: The rounding that the rank rule allows for in a column.
+PRECISION, FLOAT32_PRECISION = 2.0**-45, 2.0**-23
+
+#: Words kept for each reflector, and for each row of a small tile.
+REFLECTOR, TILE_ROW = 16, 8
+
+OK, REFUSED, STOPPED, RETRY, WEAK_COLUMNS, WEAK_TARGET = range(6)
+
+
+class Job(Record):
+    k: int
+    q: int
+    lead: int  # columns whose whole triangle is needed: k, and a lone target
+    weighted: int
+    drops: int
+    limit: int  # reading ahead stops at this row
+    refused_row: int
+    order: Ints  # if not empty, row i of the job is row order[i] of the arrays
+
+    # By source column; column 0 is the weights.
+    addresses: Ints
+    row_steps: Ints
+    layouts: Ints  # type number * 3 + form
+    run_ends: Ints  # where the run of like columns that this one is in ends
+    keys: Ints  # of the row hash
+    precision: Floats
+    shift: Floats
+    scale: Floats
+    zeros: Floats
+    own_scale: Floats
+    peaks: Floats  # largest packed magnitude in the slice
+    unshifted: Floats  # nonzero where a shift has proved harmful
+    pilot: Floats  # rough coefficients, for packing residuals
+
+    # The panel in hand.
+    panel: Floats
+    stride: int
+    panel_rows: int
+    row: int
+    rows: int
+    begin: int  # panel columns begin..end were packed last
+    end: int
+    offset: int  # source column minus panel column, for those
+    prescan: int  # look through every tile for gaps before using the first
+    numbered: int
+    row_numbers: Ints
+    hashes: Ints
+    spare_hashes: Ints
+    grades: Ints
+    weights: Floats  # zero in rows that are not used
+    squares: Floats
+    bounds: Floats
+    used: int
+    missing: int
+    log_weight: float
+    heaviest: float
+
+    # Cache lines of the next panel.
+    ahead: Ints
+    last_line: int
+    cursor: int
+    pace: int
+
+    part: State
+    scratch: Floats
+    reflectors: Floats
+    amounts: Floats
+
+    def column(self, j: Any) -> Floats:
+        return self.panel + j * self.stride
+
+
+def factor_row_length(q: Any) -> Any:
+    """Row length of the float64 triangle in `scratch`: a whole tile may overrun."""
+    return row_length(q) + ROW_STEP
+
+
+@contextmanager
+def _source_columns(job: Job, arrays: Arrays, skipped: Any) -> Iterator[tuple[Any, ...]]:
+    """Loop over the columns of the arrays, leaving out the first `skipped` targets."""
+    seen = Var(1 - job.weighted)
+    with loop(0, arrays.size) as number:
+        array = arrays.header(number)
+        is_matrix = array.ndim == 2
+        width = select(is_matrix, array.length(array.ndim - 1), 1)
+        column_step = select(is_matrix, array.stride(array.ndim - 1), 0)
+        row_step = array.stride(0)
+        with loop(0, width) as within:
+            place = seen.value + within
+            j = select(place < job.k, place, place - skipped)
+            with when((place < job.k) | ((j >= job.k) & (j < job.q))):
+                yield j, array.data + within * column_step, row_step, column_step, array.type_number
+        seen.value += width
+
+
+@vectorized()
+def describe(job: Job, arrays: Arrays, skipped: int) -> None:
+    """Point the job at the columns of `arrays`: the weights if any, X, then the targets."""
+    job.precision[0] = PRECISION
+    with _source_columns(job, arrays, skipped) as (j, address, row_step, column_step, number):
+        size = (ITEM_SIZES >> 4 * number) & 15
+        form = select(column_step == size, ADJACENT, STRIDED)
+        form = select((row_step == size) & (job.order.size == 0), CONTIGUOUS, form)
+        job.addresses[j], job.row_steps[j], job.layouts[j] = address, row_step, number * 3 + form
+        is_float32 = (number == np.dtype(np.float32).num) & (j > 0)
+        job.precision[j] = select(is_float32, FLOAT32_PRECISION, PRECISION)
+        # Low bits rotate the value; zero would leave its sign bit where carries are lost.
+        job.keys[j] = (((j + 1) * 0x1E3779B97F4A7C15) & -64) | (1 + j - j // 63 * 63)
+    job.run_ends[job.q - 1] = job.q
+    with loop(1, job.q - 1 + job.weighted) as step:
+        j = job.q - 1 - step
+        layout = job.layouts[j]
+        gap, size = job.addresses[j + 1] - job.addresses[j], (ITEM_SIZES >> layout // 3 * 4) & 15
+        alike = (layout == job.layouts[j + 1]) & (job.row_steps[j] == job.row_steps[j + 1])
+        joins = alike & ((layout - layout // 3 * 3 != ADJACENT) | (gap == size))
+        job.run_ends[j] = select(joins, job.run_ends[j + 1], j + 1)
+
+
+@vectorized()
+def _lay_out(
+    job: Job, k: int, m: int, weighted: bool, drops: bool, order: Ints, forms_q: bool
+) -> int:
+    """Divide the job's own memory. Returns the words needed, and does no more if it has fewer.
+
+    forms_q  make the panel at least square, and twice as wide, as forming Q needs
+    """
+    q = k + m
+    ld, columns = row_length(q), k + minimum(m, TARGET_TILE)
+    rows = select(forms_q, square_panel_rows(k), panel_rows(columns))
+    stride = rows + 8  # off a power of two, or the columns would share cache sets
+    by_column = "addresses row_steps layouts run_ends keys precision zeros own_scale peaks"
+    sizes = {
+        **dict.fromkeys([*by_column.split(), "unshifted", "pilot", "bounds"], ld),
+        **dict.fromkeys(["row_numbers", "hashes", "spare_hashes", "grades"], stride),
+        **dict.fromkeys(["weights", "squares"], stride),
+        "amounts": 2 * PLAIN_TILE * TILE_ROW,
+        "panel": (select(forms_q, 2 * k, columns) + max(W, PLAIN_TILE)) * stride,
+        "ahead": (columns // 4 + 4) * stride,
+        "reflectors": (k + 1) * REFLECTOR,
+        "part": state_size(k, q),
+        "scratch": (k + 9) * factor_row_length(q),
+    }
+    used = (Job.words + 7) // 8 * 8 + ((-job.address & 63) >> 3)
+    for name, size in sizes.items():
+        setattr(job, name, (job + used).view(Floats, size))
+        used = used + size
+    with when(used <= job.size):
+        job.k, job.q, job.lead, job.order = k, q, select(m == 1, q, k), order
+        job.weighted, job.drops = select(weighted, 1, 0), select(drops, 1, 0)
+        job.panel_rows, job.stride, job.shift, job.scale = rows, stride, job.zeros, job.own_scale
+        job.limit = job.prescan = job.numbered = job.cursor = job.last_line = 0
+        job.pace = 1
+        fill(job.zeros, ld, 0.0)
+        fill(job.own_scale, ld, 1.0)
+        with loop(0, 8) as i:
+            job.ahead[i] = job.address
+    return used
+
+
+@kernel
+def open_job(
+    job: Job,
+    arrays: Arrays,
+    k: int,
+    m: int,
+    weighted: bool,
+    drops: bool,
+    order: Ints,
+    forms_q: bool,
+) -> int:
+    """Make `job` ready to read `arrays`. Returns 0, or the words it needs if it has too few."""
+    needed = _lay_out(job, k, m, weighted, drops, order, forms_q)
+    if needed > job.size:
+        return needed
+    describe(job, arrays, 0)
+    return 0

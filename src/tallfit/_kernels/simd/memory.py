@@ -1,0 +1,152 @@
+"""Buffers, records and raw memory. NUMBA_BOUNDSCHECK=1 checks every buffer access."""
+
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, config
+
+from .registers import F64, I32, I64, Vec, emitter, register, splat
+from .target import W
+
+BYTES = ir.IntType(8).as_pointer()
+_OBJECT_HEAD = object.__basicsize__
+
+
+def read(address: Any, dtype: Any, lanes: int = 0) -> Any:
+    """Unchecked load of a scalar, or of `lanes` adjacent values, from an integer address."""
+    dtype = np.dtype(dtype)
+    floats = {4: ir.FloatType(), 8: F64}
+    kind = floats[dtype.itemsize] if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
+    kind = ir.VectorType(kind, lanes) if lanes else kind
+    pointer = emitter.builder.inttoptr(address.ir, kind.as_pointer())
+    return Vec(emitter.builder.load(pointer, align=1))
+
+
+def prefetch(address: Any, locality: int = 2) -> None:
+    builder = emitter.builder
+    kind = ir.FunctionType(ir.VoidType(), [BYTES, I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address.ir, BYTES), I32(0), I32(locality), I32(1)])
+
+
+class Buffer:
+    """A pointer to 8-byte words, and how many there are. `buffer + n` skips n of them."""
+
+    element: ClassVar[Any] = F64
+
+    def __init__(self, pointer: Any, size: Any) -> None:
+        self.pointer, self.size = pointer, size
+
+    def _skip(self, words: Any) -> Any:
+        return emitter.builder.gep(self.pointer, [(register(words) * 8).ir])
+
+    def _locate(self, index: Any, kind: Any, count: int) -> Any:
+        builder = emitter.builder
+        if config.BOUNDSCHECK:
+            outside = (register(index) < 0) | (self.size - count < index)
+            with builder.if_then(outside.ir, likely=False):
+                message = f"out of bounds in {builder.function.name}"
+                emitter.context.call_conv.return_user_exc(builder, IndexError, (message,))
+        return builder.bitcast(self._skip(index), kind.as_pointer())
+
+    def __add__(self, words: Any) -> Self:
+        return type(self)(self._skip(words), self.size - words)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Vec(emitter.builder.load(self._locate(index, self.element, 1)))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        emitter.builder.store(
+            register(value, self.element).ir, self._locate(index, self.element, 1)
+        )
+
+    def load(self, index: Any) -> Any:
+        place = self._locate(index, ir.VectorType(self.element, W), W)
+        return Vec(emitter.builder.load(place, align=8))
+
+    def store(self, index: Any, value: Any) -> None:
+        place = self._locate(index, ir.VectorType(self.element, W), W)
+        emitter.builder.store(splat(register(value, self.element)).ir, place, align=8)
+
+    def view(self, kind: type, size: Any = None) -> Any:
+        """The same memory as another kind of buffer, optionally cut to `size` words."""
+        return kind(self.pointer, self.size if size is None else register(size))
+
+    @property
+    def address(self) -> int:
+        return Vec(emitter.builder.ptrtoint(self.pointer, I64))  # type: ignore[return-value]
+
+
+class Floats(Buffer):
+    """From Python, pass a C-contiguous float64 array."""
+
+
+class Ints(Buffer):
+    """From Python, pass a C-contiguous int64 array."""
+
+    element = I64
+
+
+class Record(Buffer):
+    """A float64 array that starts with named fields, declared as annotations.
+
+    A field is an `int`, a `float` or a buffer. Kernels also see annotated properties.
+    """
+
+    offsets: ClassVar[dict[str, int]]
+    words: ClassVar[int]
+
+    def __init_subclass__(cls) -> None:
+        cls.offsets, cls.words = {}, 0
+        for name, kind in inspect.get_annotations(cls).items():
+            cls.offsets[name] = cls.words
+            setattr(cls, name, _field(cls.words, kind))
+            cls.words += 1 if kind in (int, float) else 2
+
+
+def _field(offset: int, kind: type) -> property:
+    def get(record: Record) -> Any:
+        words = record.view(Floats if kind is float else Ints)
+        if kind in (int, float):
+            return words[offset]
+        return kind(emitter.builder.inttoptr(words[offset].ir, BYTES), words[offset + 1])
+
+    def put(record: Record, value: Any) -> None:
+        words = record.view(Floats if kind is float else Ints)
+        if kind in (int, float):
+            words[offset] = value
+        else:
+            words[offset], words[offset + 1] = value.address, value.size
+
+    get.__annotations__["return"] = kind
+    return property(get, put)
+
+
+class ArrayHeader:
+    """The public C fields of a NumPy array, which cost far less to read here than in Python."""
+
+    def __init__(self, address: Any) -> None:
+        def field(number: int, dtype: Any = np.int64) -> Any:
+            return read(address + (_OBJECT_HEAD + 8 * number), dtype)
+
+        self.data, self._shape, self._strides = field(0), field(2), field(3)
+        self.ndim = field(1, np.int32).cast("sext", I64)
+        self.type_number = read(field(5) + (_OBJECT_HEAD + 12), np.int32).cast("sext", I64)
+        self.is_contiguous = (field(6, np.int32) & 1) == 1
+
+    def length(self, axis: Any) -> Any:
+        return read(self._shape + 8 * axis, np.int64)
+
+    def stride(self, axis: Any) -> Any:
+        return read(self._strides + 8 * axis, np.int64)
+
+
+class Arrays(Buffer):
+    """From Python, pass a tuple of NumPy arrays of any real dtype in native byte order."""
+
+    element = I64
+
+    def header(self, number: Any) -> ArrayHeader:
+        return ArrayHeader(self[number])

@@ -1,0 +1,60 @@
+"""Moving values between lanes."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .registers import Vec, shuffle, splat
+from .target import W
+
+_Combine = Callable[[Any, Any], Any]
+
+
+def _exchange(a: Vec, b: Vec, granule: int) -> tuple[Vec, Vec]:
+    """Transpose each 2 x 2 block of granules in the two-row matrix [a; b]."""
+    first = [W + i - granule if i & granule else i for i in range(W)]
+    return shuffle(a, b, first), shuffle(a, b, [i + granule for i in first])
+
+
+def transpose(rows: list[Vec]) -> list[Any]:
+    """Turn W rows of c values into c vectors of W values; c is a power of two up to W."""
+    width = rows[0].lanes
+    vectors = []
+    for start in range(width):
+        pieces = rows[start::width]
+        while len(pieces) > 1:
+            both = list(range(2 * pieces[0].lanes))
+            pieces = [shuffle(a, b, both) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
+        vectors += pieces
+    granule = 1
+    while granule < width:
+        for i in range(width):
+            if not i & granule:
+                vectors[i], vectors[i + granule] = _exchange(
+                    vectors[i], vectors[i + granule], granule
+                )
+        granule *= 2
+    return vectors
+
+
+def fold(vector: Vec, combine: _Combine = operator.add) -> Any:
+    """Combine the lanes of a vector into a scalar."""
+    while vector.lanes > 1:
+        lanes, half = list(range(vector.lanes)), vector.lanes // 2
+        vector = combine(
+            shuffle(vector, vector, lanes[:half]), shuffle(vector, vector, lanes[half:])
+        )
+    return vector.lane(0)
+
+
+def fold_each(vectors: list[Vec], combine: _Combine = operator.add) -> Any:
+    """Lane i of the result is the fold of vectors[i]; lanes with no vector are zero."""
+    granule = 1
+    while granule < W:
+        padded = vectors + [splat(0.0)] * (len(vectors) % 2)
+        vectors = [
+            combine(*_exchange(a, b, granule))
+            for a, b in zip(padded[::2], padded[1::2], strict=True)
+        ]
+        granule *= 2
+    return vectors[0]

@@ -1,0 +1,69 @@
+"""Every tile, panel, slice and thread threshold, with its reason."""
+
+from .simd import REGISTERS, W, inline, maximum, minimum
+
+#: Side of a square Gram tile. A plain product holds one register and a compensated one two,
+#: and the tile's columns need a side's worth more.
+PLAIN_TILE = 5 if REGISTERS == 32 else 3
+EXACT_TILE = 3 if REGISTERS == 32 else 2
+
+#: Row vectors in a tile of `combine`, and the rows that panels are allocated in.
+ROW_VECTORS = 4
+ROW_STEP = ROW_VECTORS * W
+
+#: Targets packed at once, and columns that a wide Gram keeps in L2: multiples of both tiles.
+TARGET_TILE = 120
+COLUMN_BLOCK = 120
+
+#: Rows from which a slice's shift is chosen.
+SAMPLE_ROWS = 16
+
+#: Rows of the factor that stay in cache while earlier rows are subtracted from them.
+SOLVE_BLOCK = 16
+
+
+@inline
+def panel_rows(columns: int) -> int:
+    """As many rows as fit L1, but enough to hide a tile's flush.
+
+    A lane may sum 64 products at most: longer chains cost up to two digits.
+    """
+    fitting = 2560 // columns // ROW_STEP * ROW_STEP
+    return minimum(maximum(fitting, 256), 64 * W)
+
+
+@inline
+def square_panel_rows(k: int) -> int:
+    """As `panel_rows`, but no fewer than the columns."""
+    return maximum(panel_rows(k), (k + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
+
+
+@inline
+def shortest_slice(k: int) -> int:
+    """Fewer rows than this are summed exactly: a plain slice would not repay its test."""
+    return maximum(8 * k, 1024)
+
+
+@inline
+def longest_slice(k: int) -> int:
+    """Bounds the work lost to a redo, and the rounding that gathers in Householder's R."""
+    return maximum(64 * k, 65536)
+
+
+#: Work below this many nanoseconds is not worth waking a thread for.
+INLINE_NANOSECONDS = 200_000
+#: A call longer than this runs on a pool thread, so that Ctrl-C can reach the caller.
+SLOW_NANOSECONDS = 50_000_000
+#: Rows for each column that a thread's part needs, to repay its test and its merge.
+PART_ROWS_PER_COLUMN = 32
+#: A part reads no more, so that Ctrl-C is prompt even from a slow disk.
+PART_BYTES = 64 << 20
+#: Rows that must be converted or computed are made this many bytes at a time.
+PIECE_BYTES = 2 << 20
+#: Members with more columns are solved one by one: a stack of them would outgrow the cache.
+STACK_COLUMNS = 24
+
+
+def row_nanoseconds(k: int, m: int) -> float:
+    """Roughly what one row costs one core: reading it, and its share of a plain Gram."""
+    return 0.35 * (k + m) + 0.025 * k * (k / 2 + m)
