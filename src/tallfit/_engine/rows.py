@@ -1,0 +1,163 @@
+"""Later passes: results for each row, or sums of them, checked against the fitted rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._errors import DataChangedError
+from .._kernels.leverage import map_rows
+from .._kernels.state import HEADER
+from .block import Block
+from .source import Pace, Source
+from .state import State, Tally
+from .threads import this_thread
+from .workspace import failure, open_job
+
+T = TypeVar("T")
+NOTHING = np.zeros((1, 0))
+
+
+class RowValues(NamedTuple):
+    """What a RowMap made of some rows, which run along the last axis. Dropped rows are NaN."""
+
+    block: Block
+    values: np.ndarray
+    residuals: np.ndarray
+    leverage: np.ndarray
+    weights: np.ndarray
+
+
+class RowMap(NamedTuple):
+    """What to compute for each row. See `map_rows` for the fields.
+
+    With `expected`, the rows must be those that it counted.
+    """
+
+    state: State
+    expected: Tally | None
+    linear: np.ndarray = NOTHING
+    triangular: bool = False
+    negated_coef: np.ndarray = NOTHING
+    first_target: int = 0
+    whitener: np.ndarray = NOTHING
+    with_weights: bool = False
+    drops: bool = True
+
+    @property
+    def width(self) -> int:
+        return (
+            self.linear.shape[1]
+            + self.negated_coef.shape[1]
+            + bool(self.whitener.size)
+            + self.with_weights
+        )
+
+    def write(self, block: Block, out: np.ndarray, at: int, header: np.ndarray) -> None:
+        """Map a readable block into columns at.. of `out`, and count its rows in `header`."""
+        job = open_job(block, self.drops)
+        status = map_rows(
+            job,
+            self.state.data,
+            self.linear,
+            self.triangular,
+            self.negated_coef,
+            self.first_target,
+            self.whitener,
+            self.with_weights,
+            block.start,
+            block.stop,
+            out,
+            at,
+            out.shape[-1],
+            header,
+            this_thread.cancelled,
+        )
+        if status:
+            error = failure(status, job, block, self.drops)
+            raise _changed() if self.expected else error
+
+    def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
+        """The block's results, a cache-sized piece at a time."""
+        values = self.linear.shape[1]
+        rest = values + self.negated_coef.shape[1]
+        for piece in block.pieces(8 * self.width):
+            out = np.empty((self.width, piece.rows))
+            self.write(piece, out, 0, header)
+            yield RowValues(
+                piece, out[:values], out[values:rest], out[min(rest, self.width - 1)], out[-1]
+            )
+
+
+def _changed() -> DataChangedError:
+    return DataChangedError(
+        "The data has changed since the fit, or has come back in another order. Fit it again; "
+        "or, if you still have the fitted rows, pass them to fit.on(...). "
+        "A lazy table must return its rows in one order: sort it."
+    )
+
+
+def _checked_pass(
+    source: Source,
+    row_map: RowMap,
+    task: Callable[[Block, np.ndarray], T],
+    merge: Callable[[T, T], T],
+    pace: Pace,
+) -> T | None:
+    expected, shape = row_map.expected, row_map.state.schema[:2]
+
+    def counted(block: Block) -> tuple[Tally, T]:
+        if expected and (block.schema[:2] != shape or block.offset + block.rows > expected.rows):
+            raise _changed()
+        header = np.zeros(HEADER)
+        with np.errstate(all="ignore"):  # NaN marks what is undefined
+            result = task(block, header)
+        return Tally.read(header), result
+
+    def merge_counted(a: tuple[Tally, T], b: tuple[Tally, T]) -> tuple[Tally, T]:
+        return a[0].then(b[0]), merge(a[1], b[1])
+
+    tally, result = source.reduce(counted, merge_counted, pace) or (None, None)
+    if expected and tally != expected:
+        raise _changed()
+    return result
+
+
+def reduce_rows(
+    source: Source,
+    row_map: RowMap,
+    task: Callable[[Block, Iterator[RowValues]], T],
+    merge: Callable[[T, T], T],
+    pace: Pace,
+) -> Any:
+    """Merge, in row order, what `task` makes of each part's results."""
+    return _checked_pass(
+        source, row_map, lambda block, header: task(block, row_map.over(block, header)), merge, pace
+    )
+
+
+def collect_rows(
+    source: Source,
+    row_map: RowMap,
+    pace: Pace,
+    finish: Callable[[RowValues], np.ndarray] | None = None,
+    width: int = 0,
+) -> np.ndarray:
+    """An array of results x rows: the map's own, or the `width` that `finish` makes of them."""
+    width = width or row_map.width
+    rows = row_map.expected.rows if row_map.expected else source.rows
+    whole = np.empty((width, rows)) if source.local and rows is not None else None
+
+    def task(block: Block, header: np.ndarray) -> list[np.ndarray]:
+        out, first = (np.empty((width, block.rows)), block.offset) if whole is None else (whole, 0)
+        if finish is None:
+            for piece in block.pieces():
+                row_map.write(piece, out, piece.offset - first, header)
+        else:
+            for results in row_map.over(block, header):
+                at = results.block.offset - first
+                out[:, at : at + results.block.rows] = finish(results).reshape(width, -1)
+        return [out] if whole is None else []
+
+    pieces = _checked_pass(source, row_map, task, lambda a, b: a + b, pace)
+    return np.concatenate(pieces or [np.empty((width, 0))], axis=1) if whole is None else whole

@@ -1,0 +1,215 @@
+"""A State: all that a fit needs to know of some rows, in a form that can be merged."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels import state as layout
+from .._kernels.accumulate import add_rows
+from .._kernels.merge import MERGE_ROWS, merge
+from .._kernels.tuning import SLOW_NANOSECONDS, row_nanoseconds, shortest_slice
+from .block import Block, Schema
+from .source import Pace, Source
+from .threads import this_thread
+from .workspace import failure, open_job
+
+#: From weakest to strongest; a method's position is its code in the kernels.
+METHODS = ("cholesky", "qr", "auto", "compensated")
+
+_FIELDS = layout.State.offsets
+_state_size = cache(layout.state_size)
+_WORD = 1 << 64
+
+
+class Tally(NamedTuple):
+    """A count of rows, and a checksum that notices any change to them or their order."""
+
+    rows: int
+    hash_sum: int
+    hash_moment: int
+
+    @classmethod
+    def read(cls, header: np.ndarray) -> "Tally":
+        words = header.view(np.uint64)
+        return cls(*(int(words[_FIELDS[name]]) for name in cls._fields))
+
+    def then(self, later: "Tally") -> "Tally":
+        moment = self.hash_moment + later.hash_moment + self.rows * later.hash_sum
+        return Tally(
+            self.rows + later.rows, (self.hash_sum + later.hash_sum) % _WORD, moment % _WORD
+        )
+
+
+class State:
+    """Weighted sums of products of [1 X Y], in double-double. See `_kernels.state` for the layout."""
+
+    __slots__ = ("data", "k", "method", "q", "schema")
+
+    def __init__(self, schema: Schema, method: int, data: np.ndarray | None = None) -> None:
+        """With no `data`, the memory is not initialised."""
+        self.schema, self.method = schema, method
+        self.k = schema.p + 1
+        self.q = self.k + schema.m
+        self.data = np.empty(_state_size(self.k, self.q)) if data is None else data
+
+    @classmethod
+    def empty(cls, schema: Schema, method: int) -> "State":
+        state = cls(schema, method)
+        layout.reset(layout.SINGLE, state.data, state.k, state.q)
+        return state
+
+    def copy(self) -> "State":
+        return State(self.schema, self.method, self.data.copy())
+
+    def add_block(self, block: Block, drops: bool, fresh: bool = False) -> None:
+        """Add rows that a kernel can read, in place."""
+        job = open_job(block, drops)
+        status = add_rows(
+            job, self.method, self.data, fresh, block.start, block.stop, this_thread.cancelled
+        )
+        if status:
+            raise failure(status, job, block, drops)
+
+    def __add__(self, other: "State") -> "State":
+        total = State(self.schema, min(self.method, other.method), self.data.copy())
+        spare = (
+            State.empty(self.schema, 0).data if (self.scale != other.scale).any() else total.data
+        )
+        scratch = np.empty(MERGE_ROWS * layout.row_length(self.q))
+        merge(layout.SINGLE, total.data, total.data, other.data, spare, scratch)
+        return total
+
+    @property
+    def nobs(self) -> int:
+        return int(self.data[layout.NOBS])
+
+    @property
+    def dropped(self) -> int:
+        return int(self.data.view(np.int64)[_FIELDS["dropped"]])
+
+    @property
+    def log_weight(self) -> float:
+        return float(self.data[_FIELDS["log_weight"]])
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.read(self.data)
+
+    @property
+    def _table(self) -> np.ndarray:
+        return self.data[layout.HEADER :].reshape(-1, layout.row_length(self.q))[:, : self.q]
+
+    @property
+    def shift(self) -> np.ndarray:
+        return self._table[layout.SHIFT]
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Each column's multiplier, but first that of the weights."""
+        return self._table[layout.SCALE]
+
+    @property
+    def column_scale(self) -> np.ndarray:
+        return np.concatenate([[1.0], self.scale[1:]])
+
+    @property
+    def _pairs(self) -> np.ndarray:
+        """(hi, lo) x (k rows and the diagonal) x q."""
+        return self._table[layout.GRAM :].reshape(self.k + 1, 2, self.q).swapaxes(0, 1)
+
+    @property
+    def weight(self) -> float:
+        return float(self._pairs[0, 0, 0])
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Of the scaled and shifted columns; 1 for the ones."""
+        return self._pairs[0, 0] / self.weight
+
+    def centred_products(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first k rows of the scaled Gram matrix about the mean, and its whole diagonal."""
+        products, mean = symmetric(self._pairs[0, : self.k]), self.mean
+        diagonal = np.maximum(self._pairs[0, self.k] - mean * products[0], 0.0)
+        return products - np.outer(products[0, : self.k], mean), diagonal
+
+    def take(self, columns: Sequence[int], targets: Sequence[int], schema: Schema) -> "State":
+        """The State of the same rows, over some of the columns (0, the ones, comes first)."""
+        part = State.empty(schema, self.method)
+        chosen = [*columns, *(self.k + target for target in targets)]
+        counts = slice(_FIELDS["rows"], layout.HEADER)
+        part.data.view(np.int64)[counts] = self.data.view(np.int64)[counts]
+        part._table[: layout.GRAM] = self._table[: layout.GRAM, chosen]
+        rows, others = np.ix_(columns, chosen)
+        part._pairs[:, : part.k] = self._pairs[
+            :, np.minimum(rows, others), np.maximum(rows, others)
+        ]
+        part._pairs[:, part.k] = self._pairs[:, self.k, chosen]
+        return part
+
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The State as plain values and arrays, with none of its slack."""
+        counts = {"nobs": self.nobs, "dropped": self.dropped, "log_weight": self.log_weight}
+        arrays = {
+            "shift": self.shift,
+            "scale": self.scale,
+            "precision": self._table[layout.PRECISION],
+            "gram": self._pairs[:, : self.k][:, _upper(self.k, self.q)],
+            "diagonal": self._pairs[:, self.k],
+        }
+        return counts | self.tally._asdict(), {
+            name: np.array(array, order="C") for name, array in arrays.items()
+        }
+
+    @classmethod
+    def restore(
+        cls, schema: Schema, method: int, counts: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "State":
+        state = cls.empty(schema, method)
+        for name in [*Tally._fields, "dropped"]:
+            state.data.view(np.uint64)[_FIELDS[name]] = counts[name]
+        state.data[_FIELDS["log_weight"]], state.data[layout.NOBS] = (
+            counts["log_weight"],
+            counts["nobs"],
+        )
+        state._table[: layout.GRAM] = arrays["shift"], arrays["scale"], arrays["precision"]
+        state._pairs[:, : state.k][:, _upper(state.k, state.q)] = arrays["gram"]
+        state._pairs[:, state.k] = arrays["diagonal"]
+        return state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State.restore, (self.schema, self.method, *self.export())
+
+
+def _upper(k: int, q: int) -> np.ndarray:
+    return np.arange(k)[:, None] <= np.arange(q)
+
+
+def symmetric(upper: np.ndarray) -> np.ndarray:
+    """k x q rows that are valid from the diagonal on, with their k x k square filled in."""
+    k = len(upper)
+    full = np.triu(upper)
+    full[:, :k] += np.triu(upper[:, :k], 1).T
+    return full
+
+
+@cache
+def one_step_rows(k: int, q: int) -> int:
+    """How many rows `add_block` adds in one quick step, which happens whole or not at all."""
+    return min(shortest_slice(k), int(SLOW_NANOSECONDS / 4 / row_nanoseconds(k, q - k)))
+
+
+def state_of(method: int, drops: bool, block: Block) -> State:
+    state = State(block.schema, method)
+    if not block.converted:
+        state.add_block(block, drops, True)
+        return state
+    for number, piece in enumerate(block.pieces()):
+        state.add_block(piece, drops, number == 0)
+    return state
+
+
+def summarise(source: Source, method: int, drops: bool, pace: Pace) -> State | None:
+    """The first pass. None if the source has no rows at all."""
+    return source.reduce(lambda block: state_of(method, drops, block), State.__add__, pace)

@@ -1,0 +1,72 @@
+"""A Design: what a fit's columns mean, and how other data is turned into the same ones."""
+
+from typing import Any
+
+import numpy as np
+
+from .._engine.block import Schema
+from .._engine.source import BlockSource, Source
+from .._errors import InputError
+from .blocks import NO_TARGET, ArraySource, make_block
+from .chunks import chunk_source, is_flat, one_row
+from .dask import dask_source, is_dask
+from .tables import Table, is_table
+
+
+def data_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> tuple[Source, Source]:
+    """The source for a pass now, and the one to keep, which holds only the arguments."""
+    if (type(X) is not np.ndarray or type(y) is not np.ndarray or weights is not None) and any(
+        map(is_dask, (X, y, weights))
+    ):
+        source = dask_source(X, y, weights, like)
+        return source, source
+    block = make_block(X, y, weights, like, exactly=False)
+    return BlockSource(block), ArraySource(X, y, weights, block.schema, block.stop)
+
+
+class Design:
+    """The design of an array or table fit: each column is itself, and a term of its own."""
+
+    #: The formula, if there is one.
+    formula: str | None = None
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def terms(self) -> list[str]:
+        """The term that each column belongs to."""
+        return self.schema.names
+
+    def subset(self, columns: list[int], targets: list[int], flat: bool) -> "Design":
+        """The design of some columns (counted without the intercept) and targets."""
+        schema = self.schema
+        names, target_names = schema.names, schema.targets
+        return Design(
+            Schema(
+                len(columns),
+                len(targets),
+                tuple(names[j] for j in columns),
+                tuple(target_names[j] for j in targets),
+                flat,
+            )
+        )
+
+    def new_rows(self, X: Any) -> Source:
+        """X alone, for prediction."""
+        schema = self.schema
+        like = Schema(schema.p, 0, schema.given_names)
+        if is_dask(X):
+            return dask_source(X, NO_TARGET, None, like)
+        if like.p == 0:
+            X = np.empty((1 if X is None else Table(X).rows if is_table(X) else len(X), 0))
+        elif np.isscalar(X) or (like.p > 1 and is_flat(X)):
+            X = one_row(X)
+        return BlockSource(make_block(X, NO_TARGET, None, like, exactly=False))
+
+    def attach(self, data: Any, y: Any, weights: Any) -> Source:
+        """The fitted rows again, from the arguments of `Fit.on`."""
+        if y is not None:
+            return data_source(data, y, weights, self.schema)[1]
+        if weights is not None or is_table(data) or isinstance(data, np.ndarray) or is_dask(data):
+            raise InputError("fit.on needs y too: call fit.on(X, y, weights) or fit.on(chunks).")
+        return chunk_source(data, self.schema)

@@ -1,0 +1,68 @@
+"""Checks of the keyword arguments that entry points share."""
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.source import Pace
+from .._engine.state import METHODS
+from .._errors import InputError, InputTypeError, listing
+
+_METHOD_CODES = {name: code for code, name in enumerate(METHODS)}
+_DEFAULT_PACE = Pace()
+
+
+class Options(NamedTuple):
+    intercept: bool
+    method: int
+    drops: bool
+    pace: Pace
+
+
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+    return value
+
+
+def check_count(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputTypeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def check_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1 or math.isnan(level):
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level!r}.")
+    return float(level)
+
+
+def _check_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputTypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_options(
+    intercept: Any,
+    method: Any = "auto",
+    missing: Any = "raise",
+    threads: Any = None,
+    progress: Any = None,
+) -> Options:
+    pace = _DEFAULT_PACE
+    if threads is not None or progress is not None:
+        pace = Pace(
+            None if threads is None else check_count(threads, "threads", 1),
+            None if progress is None else _check_flag(progress, "progress"),
+        )
+    return Options(
+        intercept is True or _check_flag(intercept, "intercept"),
+        _METHOD_CODES[check_choice(method, "method", METHODS)],
+        check_choice(missing, "missing", ("raise", "drop")) == "drop",
+        pace,
+    )

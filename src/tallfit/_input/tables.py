@@ -1,0 +1,208 @@
+"""pandas, Polars and Arrow tables, read from their own column buffers."""
+
+import difflib
+import sys
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from .._engine.block import Deferred
+from .._errors import InputError, InputTypeError, listing
+from .arrays import Columns, array_columns, text_error, time_error
+
+
+def is_instance(value: Any, module: str, *names: str) -> bool:
+    """`isinstance` that imports nothing: a library that is not loaded has no instances."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(
+        value, tuple(getattr(loaded, name, ()) for name in names)
+    )
+
+
+def is_table(value: Any) -> bool:
+    return (
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "Table", "RecordBatch")
+        or isinstance(value, Mapping)
+    )
+
+
+def as_series(value: Any) -> Any:
+    """A narwhals Series, or None if `value` is not a table library's column."""
+    if is_instance(value, "pyarrow", "Array"):
+        value = sys.modules["pyarrow"].chunked_array([value])
+    elif is_instance(value, "pandas", "Index", "Categorical") or is_instance(
+        value, "pandas.api.extensions", "ExtensionArray"
+    ):
+        value = sys.modules["pandas"].Series(value)
+    elif not (
+        is_instance(value, "pandas", "Series")
+        or is_instance(value, "polars", "Series")
+        or is_instance(value, "pyarrow", "ChunkedArray")
+    ):
+        return None
+    import narwhals as nw
+
+    return nw.from_native(value, series_only=True)
+
+
+def row_index(value: Any) -> Any:
+    return value.index if is_instance(value, "pandas", "DataFrame", "Series") else None
+
+
+def check_same_index(indexes: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose rows would be paired by position against their labels."""
+    present = [(name, index) for name, index in indexes.items() if index is not None]
+    for name, index in present[1:]:
+        if not index.equals(present[0][1]):
+            raise InputError(
+                f"{present[0][0]} and {name} have different pandas indexes, so their rows may not "
+                "match. Align them with .loc or .reindex, or pass .to_numpy() to pair by position."
+            )
+
+
+def check_unique(names: Iterable[str], where: str) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(
+            f"{where} has duplicate column names: {listing(repeated)}. Rename or drop them."
+        )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    by_lowercase = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
+    return (
+        f"Did you mean {by_lowercase[nearest[0]]!r}?"
+        if nearest
+        else f"There are {listing(by_lowercase.values())}."
+    )
+
+
+class Table:
+    """A table, or a dict of columns, by the text of its column names."""
+
+    def __init__(self, data: Any, where: str = "data") -> None:
+        self.where, self.row_index = where, row_index(data)
+        if is_instance(data, "pyarrow", "RecordBatch"):
+            data = sys.modules["pyarrow"].Table.from_batches([data])
+        is_arrow = is_instance(data, "pyarrow", "Table")
+        keys = list(
+            data if isinstance(data, Mapping) else data.column_names if is_arrow else data.columns
+        )
+        self.names = [str(key) for key in keys]
+        self._data, self._keys = data, dict(zip(self.names, keys, strict=True))
+        if len(self._keys) < len(keys):
+            check_unique(self.names, where)
+        self.rows = self._common_length() if isinstance(data, Mapping) else len(data)
+
+    def _common_length(self) -> int:
+        columns = {f"column {name!r}": self.column(name) for name in self.names}
+        lengths = {
+            name: len(column) if hasattr(column, "__len__") else None
+            for name, column in columns.items()
+        }
+        if len(set(lengths.values())) > 1 or None in lengths.values():
+            raise InputError(
+                f"The columns of {self.where} must be sequences of one length, and have {lengths}."
+            )
+        indexes = {name: row_index(column) for name, column in columns.items()}
+        check_same_index(indexes)
+        self.row_index = next((index for index in indexes.values() if index is not None), None)
+        return next(iter(lengths.values()), 0) or 0
+
+    def column(self, name: str) -> Any:
+        """The library's own column object."""
+        if name not in self._keys:
+            raise InputError(f"{self.where} has no column {name!r}. {suggestion(name, self.names)}")
+        return self._data[self._keys[name]]
+
+    def numbers(self, name: str) -> Any:
+        """One numeric column, as an array or a Deferred."""
+        columns = vector_columns(self.column(name), f"Column {name!r} of {self.where}")
+        if columns.width != 1:
+            raise InputError(f"Column {name!r} of {self.where} must be 1-D. Split it into columns.")
+        return columns.arrays[0]
+
+    def columns(self, names: Iterable[str] | None = None) -> Columns:
+        chosen = tuple(self.names if names is None else names)
+        return Columns(
+            tuple(map(self.numbers, chosen)), self.rows, len(chosen), False, chosen, self.row_index
+        )
+
+
+def _joined(chunks: list[np.ndarray]) -> Any:
+    if len(chunks) == 1:
+        return chunks[0]
+    starts = list(accumulate(map(len, chunks), initial=0))
+
+    def read(start: int, stop: int) -> list[np.ndarray]:
+        first, last = bisect_right(starts, start) - 1, bisect_right(starts, stop - 1)
+        views = [
+            chunks[i][max(start - starts[i], 0) : stop - starts[i]] for i in range(first, last)
+        ]
+        return views if len(views) == 1 else [np.concatenate(views or [np.empty(0)])]
+
+    return Deferred(1, read, chunks[0].itemsize)
+
+
+def _series_numbers(series: Any, where: str) -> Any:
+    import narwhals as nw
+
+    native, dtype = series.to_native(), series.dtype
+    if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype.kind not in "mM":
+        return array_columns(native.to_numpy(), where).arrays[0]
+    # An allow-list: a blanket cast would parse text and dates.
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        if dtype.is_temporal():
+            raise time_error(where)
+        if "Sparse" not in str(getattr(native, "dtype", "")) and series.null_count() == len(series):
+            return np.broadcast_to(np.nan, len(series))
+        if dtype in (nw.String, nw.Categorical, nw.Enum):
+            raise text_error(where, series.drop_nulls().head(1).to_list()[0])
+        kind = getattr(native, "dtype", dtype)
+        raise InputTypeError(
+            f"{where} has the dtype {kind}. Convert it to plain, dense numbers first."
+        )
+
+    plain = dtype not in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128, nw.Float16)
+    if plain and len(series) and not series.null_count():
+        if is_instance(native, "polars", "Series"):
+            return _joined([chunk.to_numpy() for chunk in native.get_chunks() if len(chunk)])
+        if is_instance(native, "pyarrow", "ChunkedArray"):
+            return _joined([chunk.to_numpy() for chunk in native.chunks if len(chunk)])
+    narrow = dtype in (nw.Float32, nw.Float16)
+
+    def read(start: int, stop: int) -> list[np.ndarray]:
+        rows = series[start:stop]
+        if not dtype.is_integer() or not plain:  # Arrow refuses to cast integers that would round
+            rows = rows.cast(nw.Float32 if narrow else nw.Float64)
+        return [rows.to_numpy().astype(np.float32 if narrow else float, copy=False)]
+
+    return Deferred(1, read, 8)
+
+
+def vector_columns(value: Any, where: str) -> Columns:
+    """Anything but a table."""
+    series = None if type(value) is np.ndarray else as_series(value)
+    if series is None:
+        return array_columns(value, where)
+    name = getattr(value, "name", None)
+    names = None if name is None or name == "" else (str(name),)
+    where = f"Column {names[0]!r} of {where}" if names and not where.startswith("Column") else where
+    return Columns((_series_numbers(series, where),), len(series), 1, True, names, row_index(value))
+
+
+def as_columns(value: Any, where: str) -> Columns:
+    if is_instance(value, "polars", "LazyFrame") or is_instance(
+        value, "pyarrow.dataset", "Dataset"
+    ):
+        raise InputTypeError(
+            f"{where} is a lazy table. Fit it in batches with tallfit.lm, or collect it first."
+        )
+    return Table(value, where).columns() if is_table(value) else vector_columns(value, where)

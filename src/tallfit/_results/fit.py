@@ -1,0 +1,355 @@
+"""The result of a fit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._engine.state import METHODS, summarise
+from .._errors import InputError, TallfitError
+from .._input.options import check_level
+from .._lazy import Immutable, lazy
+from . import geometry, hypotheses, influence, prediction, sameness, statistics, summary
+from .covariance import Covariance
+from .model import Model, position_in
+from .sandwich import robust_covariance
+
+
+class Fit(Immutable):
+    """A least squares fit, with the inference of R's `lm`. It never changes and holds no rows.
+
+    With m targets, results gain a last axis of length m.
+    """
+
+    _model: Model
+    _robust: Covariance | None
+
+    def __init__(self, model: Model, robust: Covariance | None = None) -> None:
+        attributes = self.__dict__
+        attributes["_model"], attributes["_robust"] = model, robust
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self._model, self._robust)
+
+    def __copy__(self) -> "Fit":
+        return self
+
+    def __deepcopy__(self, memo: Any) -> "Fit":
+        return self
+
+    def __repr__(self) -> str:
+        targets = "" if self._flat else f", {len(self.targets)} targets"
+        return f"<Fit: {self.nobs} rows, {len(self._model.names)} coefficients{targets}; see .summary()>"
+
+    @property
+    def _flat(self) -> bool:
+        return self._model.state.schema.flat_target
+
+    @lazy
+    def _covariance(self) -> Covariance:
+        return self._robust or Covariance("classical", self.df_resid)
+
+    def _figure(self, values: np.ndarray) -> Any:
+        return float(values) if self._flat else values
+
+    # The coefficients
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients' names, the intercept first."""
+        return list(self._model.names)
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets' names."""
+        return self._model.state.schema.targets
+
+    @lazy
+    def coef(self) -> np.ndarray:
+        """The estimates; NaN for aliased columns."""
+        return self._model.solution.coef.T
+
+    @lazy
+    def stderr(self) -> np.ndarray:
+        """Their standard errors."""
+        model = self._model
+        classical = statistics.stderr(model.solution).T
+        if self._robust is None:
+            return classical
+        return classical * model.by_target(self._robust.spread(model.directions))
+
+    @lazy
+    def tvalues(self) -> np.ndarray:
+        """coef / stderr."""
+        return statistics.ratio(self.coef, self.stderr)
+
+    @lazy
+    def pvalues(self) -> np.ndarray:
+        """Two-sided, from the t distribution."""
+        return statistics.t_pvalue(self.tvalues, self._covariance.df)
+
+    @lazy
+    @statistics.quietly
+    def cov(self) -> np.ndarray:
+        """k x k: the covariance of the estimates."""
+        model = self._model
+        sizes = np.atleast_2d(statistics.stderr(model.solution))
+        cov = self._covariance.joint(model.directions) * (sizes[:, :, None] * sizes[:, None, :])
+        return model.by_target(np.moveaxis(cov, 0, -1))
+
+    def conf_int(self, level: float = 0.95) -> np.ndarray:
+        """k x 2: the lower and upper confidence limits."""
+        half = statistics.t_quantile(check_level(level), self._covariance.df) * self.stderr
+        return np.stack([self.coef - half, self.coef + half], axis=1)
+
+    # The whole fit
+
+    @property
+    def nobs(self) -> int:
+        """The rows used: not dropped, and of positive weight."""
+        return self._model.state.nobs
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for a missing value."""
+        return self._model.state.dropped
+
+    @property
+    def df_resid(self) -> int:
+        """nobs - rank."""
+        return int(statistics.df_resid(self._model.solution))
+
+    @lazy
+    def rss(self) -> Any:
+        """The weighted sum of squared residuals."""
+        return self._figure(statistics.rss(self._model.solution))
+
+    @lazy
+    def sigma(self) -> Any:
+        """The residual standard error."""
+        return self._figure(self._model.solution.sigma)
+
+    @lazy
+    def r2(self) -> Any:
+        """R², centred if a constant lies in the span of the columns."""
+        return self._figure(statistics.r2(self._model.solution))
+
+    @lazy
+    def adj_r2(self) -> Any:
+        """R² adjusted for the degrees of freedom."""
+        return self._figure(statistics.adj_r2(self._model.solution))
+
+    @lazy
+    def fvalue(self) -> Any:
+        """F for the fit against a constant, or against zero; after `robust`, the Wald F."""
+        model = self._model
+        if self._robust is None:
+            return self._figure(statistics.fvalue(model.solution))
+        return model.by_target(hypotheses.overall_f(model, self._robust))
+
+    @lazy
+    def f_pvalue(self) -> Any:
+        """The p-value of `fvalue`."""
+        tested = statistics.df_model(self._model.solution)
+        return self._figure(statistics.f_pvalue(self.fvalue, tested, self._covariance.df))
+
+    @lazy
+    def loglik(self) -> Any:
+        """The Gaussian log-likelihood."""
+        return self._figure(statistics.loglik(self._model.solution, self._model.state.log_weight))
+
+    @lazy
+    def aic(self) -> Any:
+        """Akaike's criterion. As in R, sigma counts as a parameter."""
+        return 2 * (self.rank + 1) - 2 * self.loglik
+
+    @lazy
+    def bic(self) -> Any:
+        """Schwarz's criterion. As in R, sigma counts as a parameter."""
+        return self._figure(np.log(self.nobs) * (self.rank + 1) - 2 * self.loglik)
+
+    # How it was solved
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased."""
+        return int(self._model.solution.rank)
+
+    @property
+    def aliased(self) -> np.ndarray:
+        """k booleans: which columns are combinations of earlier ones."""
+        return self._model.aliased
+
+    @lazy
+    def cond(self) -> float:
+        """The 2-norm condition number of the kept columns, each at unit norm."""
+        return self._model.condition_number()
+
+    @property
+    def method(self) -> str:
+        """The method asked for; after a merge, the weaker one."""
+        return METHODS[self._model.state.method]
+
+    # Reading
+
+    def summary(self) -> summary.Summary:
+        """The coefficient table and whole-fit figures, as text. Reads no rows."""
+        count = self._model.state.schema.m
+        fits = map(self.target, range(min(count, summary.MOST_TARGETS)))
+        return summary.render(
+            [summary.section(each, each._model, each._covariance) for each in fits], count
+        )
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
+
+    def to_dict(self) -> dict[str, np.ndarray]:
+        """The coefficient table as 1-D columns, ready for any table library."""
+        names, targets = self._model.names, self.targets
+        columns = {} if self._flat else {"target": np.repeat(targets, len(names))}
+        columns["term"] = np.tile(names, len(targets))
+        values = {
+            "coef": self.coef,
+            "stderr": self.stderr,
+            "tvalue": self.tvalues,
+            "pvalue": self.pvalues,
+        }
+        return columns | {name: each.T.flatten() for name, each in values.items()}
+
+    # Other fits from the same sums
+
+    def target(self, j: int | str) -> "Fit":
+        """The Fit of one target, given by index or by name."""
+        number = position_in(self.targets, j, "target")
+        if self._flat:
+            return self
+        model = self._model.subset(list(range(self._model.state.k)), [number], True)
+        return Fit(model, self._robust and self._robust.of_target(number))
+
+    def select(self, columns: Iterable[int | str] | int | str) -> "Fit":
+        """Refit these columns and the intercept, on the same rows, without reading them.
+
+        The result has classical standard errors.
+        """
+        model = self._model
+        wanted = (
+            [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns
+        )
+        chosen = [model.position(each) + model.first for each in wanted]
+        if len(set(chosen)) < len(chosen):
+            raise InputError("select was given a column twice. List each one once.")
+        selected = model.subset(
+            [0, *filter(None, chosen)], list(range(model.state.schema.m)), self._flat
+        )
+        selected.check()
+        return Fit(selected)
+
+    def on(self, data: Any, y: Any = None, weights: Any = None) -> "Fit":
+        """This fit with its rows back: `on(X, y, weights)`, `on(chunks)`, or `on(data)` after `lm`.
+
+        The rows may come in any order or chunking. Their count and sums are checked.
+        """
+        model = self._model
+        try:
+            return self._attached(
+                model.whole.state, model.whole.design, model.origin, data, y, weights
+            )
+        except TallfitError as error:
+            if model.origin is None:
+                raise
+            try:  # after `select` or `target`, the chosen columns alone will do
+                return self._attached(model.state, model.design, None, data, y, weights)
+            except TallfitError:
+                raise error from None
+
+    def _attached(self, fitted: Any, design: Any, origin: Any, *arguments: Any) -> "Fit":
+        model, source = self._model, design.attach(*arguments)
+        if not source.rereadable:
+            raise InputError(
+                "fit.on needs chunks that can be read again, not a one-shot iterator. "
+                "Pass a list, or a function that returns a fresh iterator."
+            )
+        given = summarise(source, METHODS.index("auto"), True, model.options.pace)
+        tally = sameness.check_fitted_rows(fitted, given).tally
+        return Fit(
+            Model(model.state, model.design, model.options, source, origin, tally), self._robust
+        )
+
+    def robust(self, kind: str = "HC3", *, groups: Any = None, lags: int | None = None) -> "Fit":
+        """This fit with another covariance: "HC0" to "HC3", "cluster" or "HAC". Reads the rows.
+
+        groups  a label for each input row, or a column's name; a tuple of two for two-way clusters
+        lags    of the Newey-West estimate, in used rows
+        """
+        return Fit(self._model, robust_covariance(self._model, kind, groups, lags))
+
+    # New rows
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predictions for new rows. A table's columns are matched by name."""
+        return prediction.predict(self._model, X)
+
+    def predict_interval(
+        self, X: Any, kind: str = "prediction", level: float = 0.95, weights: Any = 1
+    ) -> prediction.Interval:
+        """Intervals for a new row's y ("prediction", at these weights) or its mean ("confidence")."""
+        return prediction.predict_interval(self._model, self._covariance, X, kind, level, weights)
+
+    # The fitted rows, read again. There is one entry for each input row; dropped rows are NaN.
+
+    def fitted(self) -> np.ndarray:
+        """The fitted values."""
+        return geometry.fitted(self._model)
+
+    def residuals(self) -> np.ndarray:
+        """y minus the fitted values, unweighted."""
+        return geometry.residuals(self._model)
+
+    def leverage(self) -> np.ndarray:
+        """The diagonal of the hat matrix."""
+        return influence.leverage(self._model)
+
+    def influence(self) -> influence.Influence:
+        """Leave-one-out diagnostics, each computed when it is first asked for."""
+        return influence.Influence(self._model)
+
+    def project(self, v: Any) -> np.ndarray:
+        """Hv: the fitted values that v would have as the target. H is never formed."""
+        return geometry.project(self._model, v)
+
+    def partial_out(self, column: int | str) -> np.ndarray:
+        """That column's residual on all the other kept columns; zeros if it is aliased."""
+        return geometry.partial_out(self._model, self._model.position(column))
+
+    # Tests
+
+    def contrast(self, a: Any, value: Any = 0) -> hypotheses.Contrast:
+        """Estimate a'β and test it against `value`. `a` is k numbers, or a dict by column."""
+        return hypotheses.contrast(self._model, self._covariance, a, value)
+
+    def wald(self, A: Any, b: Any = 0) -> hypotheses.FTest:
+        """The F test of Aβ = b. `A` is a matrix, or a list of names or of dicts."""
+        return hypotheses.wald(self._model, self._covariance, A, b)
+
+    def anova(self) -> hypotheses.Anova:
+        """Sequential sums of squares by term. After `robust`, each F is a robust Wald test."""
+        return hypotheses.sequential_anova(self._model, self._covariance)
+
+    def vif(self) -> np.ndarray:
+        """The variance inflation factor of each column but the intercept; NaN if aliased."""
+        model = self._model
+        norms = model.column_norms[: model.state.k]
+        in_constant = np.abs(model.factor.constant * norms)[1:] > 1e-9 * norms[0]
+        return model.variance_inflation(bool(model.solution.centred) & ~in_constant)
+
+
+def anova(smaller: Fit, larger: Fit) -> hypotheses.FTest:
+    """The F test of a fit against a larger one that contains it, on the same rows."""
+    for each in (smaller, larger):
+        if not isinstance(each, Fit) or each._robust is not None:
+            raise InputError(
+                "anova compares two Fits with classical errors. For a robust test, "
+                "call larger.robust(...).wald(names) with the names of the extra columns."
+            )
+    sameness.check_same_targets(smaller._model.state, larger._model.state)
+    return hypotheses.compare_nested(smaller._model, larger._model)

@@ -1,0 +1,155 @@
+"""Leverage, and what leaving out each row would change. No row is refitted."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.rows import NOTHING, RowValues, collect_rows, reduce_rows
+from .._lazy import Immutable, lazy
+from . import statistics
+from .model import Model
+
+
+def snap_to_one(leverage: np.ndarray, tolerance: float) -> np.ndarray:
+    """In place: a leverage within rounding of one is one."""
+    leverage[leverage > 1 - min(tolerance, 1e-6)] = 1.0
+    return leverage
+
+
+def leverage(model: Model) -> np.ndarray:
+    values = collect_rows(model.rows(), model.row_map(leverage=True), model.options.pace)
+    return snap_to_one(values[0], model.factor.tolerance)
+
+
+class Measures(NamedTuple):
+    """The formulas for some rows. They hold no Model, so that they can travel to a cluster."""
+
+    sigma: np.ndarray  # targets x 1, for the scaled weights
+    rank: float
+    df: float
+    tolerance: float
+
+    @classmethod
+    def of(cls, model: Model) -> "Measures":
+        solution, sigma = model.solution, model.sigma[:, None] * np.sqrt(model.state.scale[0])
+        return cls(
+            sigma,
+            float(solution.rank),
+            float(statistics.df_resid(solution)),
+            model.factor.tolerance,
+        )
+
+    def room(self, rows: RowValues) -> np.ndarray:
+        """1 - leverage; NaN where that is zero, as the fit without such a row is not defined."""
+        room = 1 - snap_to_one(rows.leverage, self.tolerance)
+        room[room == 0] = np.nan
+        return room
+
+    def standardized(self, rows: RowValues) -> np.ndarray:
+        return rows.residuals / self.sigma * np.sqrt(rows.weights / self.room(rows))
+
+    def _sigma_ratio(self, standardized: np.ndarray) -> np.ndarray:
+        """sigma, over sigma without the row."""
+        if self.df <= 1:
+            return standardized * np.nan
+        return np.sqrt((self.df - 1) / np.maximum(self.df - standardized**2, 0.0))
+
+    def studentized(self, rows: RowValues) -> np.ndarray:
+        standardized = self.standardized(rows)
+        return standardized * self._sigma_ratio(standardized)
+
+    def cooks(self, rows: RowValues) -> np.ndarray:
+        return (rows.residuals / (self.sigma * self.room(rows))) ** 2 * (
+            rows.weights * rows.leverage / self.rank
+        )
+
+    def dffits(self, rows: RowValues) -> np.ndarray:
+        return self.studentized(rows) * np.sqrt(rows.leverage / self.room(rows))
+
+    def dfbetas(self, rows: RowValues) -> np.ndarray:
+        return rows.values[:, None] * (
+            self.studentized(rows) * np.sqrt(rows.weights / self.room(rows))
+        )
+
+    def loo_residuals(self, rows: RowValues) -> np.ndarray:
+        return rows.residuals / self.room(rows)
+
+    def press(self, _: Any, pieces: Any) -> np.ndarray:
+        return sum(
+            np.sum(rows.weights * self.loo_residuals(rows) ** 2, axis=1, where=rows.weights > 0)
+            for rows in pieces
+        )
+
+
+class Influence(Immutable):
+    """Per-row diagnostics as in R's `influence.measures`. Each reads the rows when first used.
+
+    Rows of leverage one have NaN for all but `leverage`. With m targets, a last axis is added.
+    """
+
+    _model: Model
+
+    def __init__(self, model: Model) -> None:
+        model.rows()
+        self.__dict__["_model"] = model
+
+    def _collect(
+        self, measure: Callable[[Measures, RowValues], np.ndarray], linear: np.ndarray = NOTHING
+    ) -> np.ndarray:
+        model = self._model
+        m = model.state.schema.m
+        shape = (linear.shape[1], m) if linear.size else (m,)
+        row_map = model.row_map(linear, residuals=True, leverage=True, weights=True)
+        finish = partial(measure, Measures.of(model))
+        values = collect_rows(
+            model.rows(), row_map, model.options.pace, finish, int(np.prod(shape))
+        )
+        return model.by_target(np.moveaxis(values.reshape(*shape, -1), -1, 0))
+
+    @lazy
+    def leverage(self) -> np.ndarray:
+        """The diagonal of the hat matrix."""
+        return leverage(self._model)
+
+    @lazy
+    def standardized(self) -> np.ndarray:
+        """Each weighted residual over its standard error: R's `rstandard`."""
+        return self._collect(Measures.standardized)
+
+    @lazy
+    def studentized(self) -> np.ndarray:
+        """The same with sigma estimated without the row: R's `rstudent`."""
+        return self._collect(Measures.studentized)
+
+    @lazy
+    def cooks(self) -> np.ndarray:
+        """Cook's distance."""
+        return self._collect(Measures.cooks)
+
+    @lazy
+    def dffits(self) -> np.ndarray:
+        """The change in the row's own fitted value, in standard errors."""
+        return self._collect(Measures.dffits)
+
+    @lazy
+    def dfbetas(self) -> np.ndarray:
+        """rows x k: the change in each coefficient, in standard errors. NaN if aliased."""
+        model = self._model
+        return self._collect(Measures.dfbetas, model.factor.whitener @ model.directions.T)
+
+    @lazy
+    def loo_residuals(self) -> np.ndarray:
+        """y minus its prediction from all the other rows. Unweighted."""
+        return self._collect(Measures.loo_residuals)
+
+    @lazy
+    def press(self) -> Any:
+        """The weighted sum of the squared `loo_residuals`."""
+        model = self._model
+        row_map = model.row_map(residuals=True, leverage=True, weights=True)
+        total = reduce_rows(
+            model.rows(), row_map, Measures.of(model).press, np.add, model.options.pace
+        )
+        return model.by_target(total / model.state.scale[0])

@@ -1,0 +1,37 @@
+"""Tables of text, for a terminal and for a notebook."""
+
+from html import escape
+
+
+def one_line(text: str) -> str:
+    """A user's text, with control characters spelled out so that they cannot act."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def text_table(rows: list[list[str]], left: tuple[int, ...] = (0,)) -> str:
+    """Columns are aligned right, except those in `left`."""
+    rows = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if j in left else cell.rjust(width)
+            for j, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def html_text(text: str) -> str:
+    # Notebooks typeset what lies between two dollar signs of one text node.
+    return escape(text).replace("$", "<span>$</span>")
+
+
+def html_table(rows: list[list[str]]) -> str:
+    header = "".join(f"<th>{html_text(cell)}</th>" for cell in rows[0])
+    body = "".join(
+        f'<tr><th style="text-align:left">{html_text(name)}</th>'
+        + "".join(f'<td style="text-align:right">{html_text(cell)}</td>' for cell in cells)
+        + "</tr>"
+        for name, *cells in rows[1:]
+    )
+    return f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"

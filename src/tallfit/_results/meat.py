@@ -1,0 +1,101 @@
+"""Sums of outer products of scores, in forms that merge across parts of the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine.block import Block, Schema
+from .._engine.labels import add_by_code, number_keys, number_values
+from .._engine.solution import products
+from .._engine.state import METHODS, state_of
+
+
+def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """targets x k x k sums of w s s', for scores that are targets x k x rows."""
+    m, k, rows = scores.shape
+    total = np.zeros((m, k, k))
+    for target in range(m if rows else 0):
+        arrays = (scores[target].T,) if weights is None else (weights[target], scores[target].T)
+        block = Block(arrays, Schema(k, 0), weights is not None, rows)
+        total[target] = products(state_of(METHODS.index("auto"), True, block))[0][1:, 1:]
+    return total
+
+
+class ClusterSums(NamedTuple):
+    """Row g of `sums` belongs to the cluster whose label is (keys[0][g], keys[1][g], ...)."""
+
+    keys: list[np.ndarray]
+    sums: np.ndarray
+
+
+def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    numbered = [number_values(each) for each in keys]
+    return (
+        numbered[0]
+        if len(keys) == 1
+        else number_keys(np.column_stack([codes for codes, _ in numbered]))
+    )
+
+
+def _joined(labels: tuple[np.ndarray, ...]) -> np.ndarray:
+    kinds = {each.dtype.kind for each in labels}
+    # NumPy would make text of numbers beside text, and round large integers beside floats.
+    return np.concatenate(labels if len(kinds) == 1 else [each.astype(object) for each in labels])
+
+
+def combine_clusters(parts: list[ClusterSums]) -> ClusterSums:
+    keys = [_joined(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
+    codes, first_rows = number_clusters(keys)
+    sums, start = np.zeros((len(first_rows), parts[0].sums.shape[1])), 0
+    for part in parts:
+        add_by_code(sums, codes[start : start + len(part.sums)], part.sums)
+        start += len(part.sums)
+    return ClusterSums([each[first_rows] for each in keys], sums)
+
+
+def merge_clusters(a: list[ClusterSums], b: list[ClusterSums]) -> list[ClusterSums]:
+    """Combine only once the newcomers outnumber the first, so that the work stays linear."""
+    parts = a + b
+    pending = sum(len(part.sums) for part in parts[1:])
+    return [combine_clusters(parts)] if pending >= 2 * len(parts[0].sums) else parts
+
+
+class WindowSums(NamedTuple):
+    """Outer products of the sums of each L + 1 consecutive scores, and the first and last L scores.
+
+    Two scores l apart share L + 1 - l such windows, which is Bartlett's weight.
+    """
+
+    lags: int
+    outer: np.ndarray
+    head: np.ndarray
+    tail: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, lags: int) -> "WindowSums":
+        rows = scores.shape[-1]
+        running = np.cumsum(scores, axis=-1)
+        windows = running[..., lags:].copy()
+        windows[..., 1:] -= running[..., : max(rows - lags - 1, 0)]
+        return cls(
+            lags,
+            outer_sum(windows),
+            scores[..., :lags].copy(),
+            scores[..., max(rows - lags, 0) :].copy(),
+        )
+
+    def then(self, later: "WindowSums") -> "WindowSums":
+        lags = self.lags
+        across = WindowSums.of(np.concatenate([self.tail, later.head], axis=-1), lags).outer
+        head = np.concatenate([self.head, later.head[..., : lags - self.head.shape[-1]]], axis=-1)
+        tail = np.concatenate([self.tail, later.tail], axis=-1)
+        return WindowSums(
+            lags,
+            self.outer + later.outer + across,
+            head,
+            tail[..., max(tail.shape[-1] - lags, 0) :],
+        )
+
+    def total(self) -> np.ndarray:
+        padding = WindowSums.of(np.zeros((*self.head.shape[:2], self.lags)), self.lags)
+        return padding.then(self).then(padding).outer / (self.lags + 1)

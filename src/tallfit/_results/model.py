@@ -1,0 +1,259 @@
+"""A Model: a solved State, with what its columns mean and where its rows are."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.factor import Factor
+from .._engine.rows import NOTHING, RowMap
+from .._engine.solution import Solution, scaled_products, solve
+from .._engine.source import Source
+from .._engine.state import METHODS, State, Tally
+from .._errors import IllConditionedError, InputError, NoRowsError, listing, warn_rank
+from .._input.design import Design
+from .._input.options import Options
+from .._input.tables import suggestion
+from .._lazy import lazy
+
+INTERCEPT = "Intercept"
+
+#: Plain float64 sums lose about this factor of their 16 digits before six are in doubt.
+_CHOLESKY_INFLATION = 1e9
+
+
+class Origin(NamedTuple):
+    """The wider fit that a Model was selected from, whose rows a later pass must read whole."""
+
+    state: State
+    design: Design
+    columns: list[int]
+    targets: list[int]
+
+
+def coefficient_names(names: list[str], intercept: bool) -> list[str]:
+    if intercept and INTERCEPT in names:
+        raise InputError(
+            f"X has a column named {INTERCEPT!r}, which duplicates the intercept's name. "
+            "Drop or rename it, or pass intercept=False."
+        )
+    if not intercept and not names:
+        raise InputError("There is nothing to fit: no columns, and no intercept. Add either.")
+    return [INTERCEPT, *names] if intercept else names
+
+
+class Model:
+    def __init__(
+        self,
+        state: State,
+        design: Design,
+        options: Options,
+        source: Source | None,
+        origin: Origin | None = None,
+        tally: Tally | None = None,
+    ) -> None:
+        self.state, self.design, self.options = state, design, options
+        self.source, self.origin, self._tally = source, origin, tally
+        self.solution: Solution = solve(state, options.intercept)
+        #: Coefficient i belongs to column i + first of the State.
+        self.first = 0 if options.intercept else 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.state, self.design, self.options, None, self.origin)
+
+    @lazy
+    def names(self) -> list[str]:
+        return coefficient_names(self.state.schema.names, self.options.intercept)
+
+    @lazy
+    def factor(self) -> Factor:
+        return Factor(self.state, self.options.intercept)
+
+    @lazy
+    def aliased(self) -> np.ndarray:
+        return np.isnan(self.solution.unit_stderr)
+
+    @lazy
+    def column_norms(self) -> np.ndarray:
+        """Of the scaled but unshifted columns, the ones and the targets included."""
+        return np.sqrt(scaled_products(self.state)[1])
+
+    @lazy
+    def directions(self) -> np.ndarray:
+        """For each coefficient, the unit vector whose product with the effects it is a multiple of.
+
+        NaN if aliased.
+        """
+        rows = self.factor.coefficient_map[self.first :]
+        rows = np.where(self.aliased[:, None], np.nan, rows)
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    @lazy
+    def sigma(self) -> np.ndarray:
+        """One for each target, flat or not."""
+        return np.atleast_1d(self.solution.sigma)
+
+    @lazy
+    def scaled_sigma(self) -> np.ndarray:
+        state = self.state
+        return self.sigma * state.scale[state.k :] * np.sqrt(state.scale[0])
+
+    def by_target(self, values: np.ndarray) -> Any:
+        """Drop the last axis, that of the targets, if y was flat."""
+        if not self.state.schema.flat_target:
+            return values
+        return float(values[0]) if values.ndim == 1 else values[..., 0]
+
+    def check(self) -> None:
+        """Refuse a fit that has no rows or too few digits, and warn of aliased columns."""
+        state, solution = self.state, self.solution
+        if state.schema.given_names or state.k == 1:
+            _ = self.names
+        full_rank = solution.rank == state.k - self.first
+        if not full_rank:
+            self.check_rows()
+        if METHODS[state.method] == "cholesky" and not (
+            full_rank and self._inflation() < _CHOLESKY_INFLATION
+        ):
+            raise IllConditionedError(
+                'The columns are too nearly dependent for method="cholesky" to give six correct '
+                'digits. Use method="auto", which stays accurate and names dependent columns.'
+            )
+        if not full_rank:
+            aliased = [name for name, gone in zip(self.names, self.aliased, strict=True) if gone]
+            warn_rank(
+                f"Aliased, as combinations of earlier columns: {listing(aliased, 50)}. Their "
+                "coefficients are NaN, and the rest are those of the fit without them."
+            )
+
+    def check_rows(self) -> None:
+        state = self.state
+        if not state.nobs:
+            causes = {
+                "a missing value": state.dropped,
+                "zero weight": state.tally.rows - state.dropped,
+            }
+            told = " and ".join(f"{count} have {cause}" for cause, count in causes.items() if count)
+            raise InputError(f"No rows are left to fit: {told}. Check the columns and the weights.")
+
+    def _inflation(self) -> float:
+        return float(np.sum(self.variance_inflation(self.options.intercept)))
+
+    def variance_inflation(self, centred: Any) -> np.ndarray:
+        """1 / (1 - R²) of each column but the intercept, regressed on the others."""
+        state = self.state
+        spread = np.sqrt(state.centred_products()[1][1 : state.k])
+        if not np.all(centred):
+            spread = np.where(centred, spread, self.column_norms[1 : state.k])
+        unit = self.solution.unit_stderr[1 - self.first :] / state.scale[1 : state.k]
+        return (unit / np.sqrt(state.scale[0]) * spread) ** 2
+
+    def condition_number(self) -> float:
+        kept = np.flatnonzero(self.factor.kept)
+        if not kept.size:
+            return float("nan")
+        norms, square = self.column_norms[kept], np.ix_(kept, kept)
+        # The largest singular values of X and of its pseudoinverse: each is well conditioned.
+        gram = scaled_products(self.state)[0][square] / norms / norms[:, None]
+        inverse = self.factor.coefficient_map[square] * norms[:, None]
+        return float(
+            np.sqrt(np.linalg.eigvalsh(gram)[-1] * np.linalg.eigvalsh(inverse @ inverse.T)[-1])
+        )
+
+    def is_perfect(self) -> np.ndarray:
+        """For each target, whether the residuals are no more than rounding."""
+        state, norms = self.state, self.column_norms
+        scale = state.column_scale
+        coef = (
+            np.nan_to_num(np.atleast_2d(self.solution.coef))
+            * scale[state.k :, None]
+            / scale[self.first : state.k]
+        )
+        size = norms[state.k :] + np.abs(coef) @ norms[self.first : state.k]
+        return (
+            self.solution.residual_norm * scale[state.k :] * np.sqrt(state.scale[0]) <= 1e-14 * size
+        )
+
+    def position(self, column: Any) -> int:
+        """Where a column, given by name or by index, stands in `names`."""
+        return position_in(self.names, column, "column")
+
+    def subset(self, columns: list[int], targets: list[int], flat: bool) -> "Model":
+        """The model of some of the State's columns (the ones first) and targets, on the same rows."""
+        design = self.design.subset([j - 1 for j in columns[1:]], targets, flat)
+        whole = self.whole
+        origin = whole._replace(
+            columns=[whole.columns[j] for j in columns], targets=[whole.targets[j] for j in targets]
+        )
+        state = self.state.take(columns, targets, design.schema)
+        return Model(state, design, self.options, self.source, origin, self._tally)
+
+    @property
+    def whole(self) -> Origin:
+        state = self.state
+        return self.origin or Origin(
+            state, self.design, list(range(state.k)), list(range(state.schema.m))
+        )
+
+    @property
+    def tally(self) -> Tally:
+        return self._tally or self.state.tally
+
+    def rows(self) -> Source:
+        if self.source is None:
+            again = "fit.on(data)" if self.design.formula else "fit.on(X, y) or fit.on(chunks)"
+            raise NoRowsError(
+                "This needs the rows, and a Fit from an Accumulator, a one-shot iterator or a "
+                f"pickle has none. Call {again} to get a Fit that has them back."
+            )
+        return self.source
+
+    def row_map(
+        self,
+        linear: np.ndarray = NOTHING,
+        triangular: bool = False,
+        residuals: bool = False,
+        leverage: bool = False,
+        weights: bool = False,
+    ) -> RowMap:
+        """A later pass over the fitted rows. `linear` acts on this model's shifted [1 X]."""
+        whole = self.whole
+
+        def widened(matrix: np.ndarray) -> np.ndarray:
+            if self.origin is None or not matrix.size:
+                return np.ascontiguousarray(matrix)
+            wide = np.zeros((whole.state.k, matrix.shape[1]))
+            wide[whole.columns] = matrix
+            return wide
+
+        return RowMap(
+            whole.state,
+            self.tally,
+            widened(linear),
+            (triangular or not linear.size) and whole.columns == list(range(self.state.k)),
+            widened(-self.factor.shifted_coef if residuals else NOTHING),
+            whole.targets[0] if residuals else 0,
+            widened(self.factor.whitener if leverage else NOTHING),
+            weights,
+        )
+
+    @lazy
+    def predictor(self) -> np.ndarray:
+        """The matrix that takes a shifted row [1 X] to its fitted values."""
+        state, coef = self.state, self.factor.shifted_coef.copy()
+        coef[0] += state.shift[state.k :]
+        return coef / state.scale[state.k :]
+
+
+def position_in(names: list[str], key: Any, noun: str) -> int:
+    if isinstance(key, str):
+        if key not in names:
+            raise InputError(f"The fit has no {noun} {key!r}. {suggestion(key, names)}")
+        return names.index(key)
+    if (
+        isinstance(key, bool)
+        or not isinstance(key, numbers.Integral)
+        or not -len(names) <= int(key) < len(names)
+    ):
+        raise InputError(f"A {noun} is a name or an index from 0 to {len(names) - 1}, not {key!r}.")
+    return int(key) % len(names)
