@@ -1,5 +1,8 @@
 """Fast, accurate ordinary least squares on tall data."""
 
+import importlib
+from typing import Any
+
 from ._errors import (
     DataChangedError,
     FormulaError,
@@ -15,5 +18,51 @@ from ._errors import (
 )
 from ._fitting.accumulator import Accumulator
 from ._fitting.factorisations import leverage, orthogonalize, qr
+from ._fitting.formula import lm
+from ._fitting.members import fit_each, fit_groups, fit_rolling
 from ._fitting.single import fit, fit_chunks
 from ._results.fit import Fit, anova
+from ._results.fits import Fits
+from ._results.hypotheses import Anova, Contrast, FTest
+from ._results.influence import Influence
+from ._results.prediction import Interval
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Accumulator",
+    "Anova",
+    "Contrast",
+    "DataChangedError",
+    "FTest",
+    "Fit",
+    "Fits",
+    "FormulaError",
+    "IllConditionedError",
+    "Influence",
+    "InputError",
+    "InputTypeError",
+    "Interval",
+    "MissingExtraError",
+    "MissingValueError",
+    "NoRowsError",
+    "RankWarning",
+    "StateFileError",
+    "TallfitError",
+    "anova",
+    "fit",
+    "fit_chunks",
+    "fit_each",
+    "fit_groups",
+    "fit_rolling",
+    "leverage",
+    "lm",
+    "orthogonalize",
+    "qr",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plot", "sklearn"):  # extras, imported on request
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,7 +18,7 @@ class lazy(Generic[T]):
         if instance is None:
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._name] = self._compute(instance)
-        if type(value) is np.ndarray:
+        if isinstance(value, np.ndarray):
             value.setflags(False)
         return value
 

@@ -7,7 +7,7 @@ DELAY_SECONDS = 2.0
 
 
 class Progress:
-    """Counts rows. With `show=None` a bar appears, on a terminal or in a notebook, after a delay."""
+    """Counts rows. `show=None` gives a bar after a delay, on a terminal or in a notebook."""
 
     def __init__(self, show: bool | None, total: int | None) -> None:
         self._show, self._total, self._done = show, total, 0

@@ -1,4 +1,4 @@
-"""Householder QR of a block. Each thread factors some rows, and their triangles are factored again."""
+"""Householder QR: each thread factors some rows, and their triangles are factored again."""
 
 import math
 from collections.abc import Callable

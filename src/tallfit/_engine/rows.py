@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import DataChangedError
 from .._kernels.leverage import map_rows
 from .._kernels.state import HEADER
-from .block import Block
+from .block import Block, Schema
 from .source import Pace, Source
 from .state import State, Tally
 from .threads import this_thread
@@ -104,10 +104,12 @@ def _checked_pass(
     merge: Callable[[T, T], T],
     pace: Pace,
 ) -> T | None:
-    expected, shape = row_map.expected, row_map.state.schema[:2]
+    expected, columns = row_map.expected, row_map.state.q
 
     def counted(block: Block) -> tuple[Tally, T]:
-        if expected and (block.schema[:2] != shape or block.offset + block.rows > expected.rows):
+        if expected and (
+            sum(block.schema[:2]) + 1 != columns or block.offset + block.rows > expected.rows
+        ):
             raise _changed()
         header = np.zeros(HEADER)
         with np.errstate(all="ignore"):  # NaN marks what is undefined
@@ -121,6 +123,19 @@ def _checked_pass(
     if expected and tally != expected:
         raise _changed()
     return result
+
+
+def check_rows(
+    source: Source, schema: Schema, drops: bool, pace: Pace, expected: Tally | None = None
+) -> Tally:
+    """Read the rows only to refuse bad ones, and to take or verify their checksum."""
+    row_map = RowMap(State.empty(Schema(0, schema.p + schema.m), 0), expected, drops=drops)
+
+    def task(block: Block, header: np.ndarray) -> Tally:
+        row_map.write(block, NOTHING, 0, header)
+        return Tally.read(header)
+
+    return _checked_pass(source, row_map, task, Tally.then, pace) or Tally(0, 0, 0)
 
 
 def reduce_rows(

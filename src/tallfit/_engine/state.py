@@ -43,7 +43,7 @@ class Tally(NamedTuple):
 
 
 class State:
-    """Weighted sums of products of [1 X Y], in double-double. See `_kernels.state` for the layout."""
+    """Weighted sums of products of [1 X Y], in double-double. `_kernels.state` has the layout."""
 
     __slots__ = ("data", "k", "method", "q", "schema")
 

@@ -74,9 +74,9 @@ class Accumulator:
         return self
 
     def _add(self, X: Any, y: Any, weights: Any) -> bool:
-        """False if another thread fixed the columns meanwhile, so the chunk must be matched anew."""
+        """False if another thread fixed the columns meanwhile, so the chunk needs matching."""
         known, options = self._state, self._options
-        block = chunk_block(X, y, weights, known and known.schema)
+        block = chunk_block(X, y, weights, known.schema if known else None)
         if not block.stop:
             return True
         if known and not block.converted and block.stop <= one_step_rows(known.k, known.q):
@@ -135,8 +135,11 @@ class Accumulator:
 
     def fit(self) -> Fit:
         """The fit of the rows so far. Later updates do not change it."""
+        return checked_fit(self._model())
+
+    def _model(self) -> Model:
         state = self._filled()
-        return checked_fit(Model(state, Design(state.schema), self._options, None))
+        return Model(state, Design(state.schema), self._options, None)
 
     @property
     def nobs(self) -> int:
@@ -224,13 +227,12 @@ def _matched(state: State, like: Schema) -> State:
         and (schema.m == 1 or schema.targets == like.targets)
     ):
         return state
-    if (
-        sorted(schema.names) != sorted(like.names)
-        or ((schema.m, like.m) != (1, 1)
-        and sorted(schema.targets) != sorted(like.targets))
+    if sorted(schema.names) != sorted(like.names) or (
+        (schema.m, like.m) != (1, 1) and sorted(schema.targets) != sorted(like.targets)
     ):
         raise InputError(
-            f"The Accumulators have different columns or targets: {listing(like.names + like.targets)} "
+            "The Accumulators have different columns or targets: "
+            f"{listing(like.names + like.targets)} "
             f"against {listing(schema.names + schema.targets)}. Give both the same ones."
         )
     columns, targets = (

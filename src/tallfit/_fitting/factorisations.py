@@ -63,7 +63,9 @@ def orthogonalize(X: Any, *, threads: int | None = None) -> tuple[np.ndarray, np
 
     # A reflector made from a dependent column's rounding would take part of each later column.
     q, r = householder_qr(
-        block if kept.all() else block.only(np.flatnonzero(kept)), True, options.pace.threads
+        block if kept.all() else block.only(np.flatnonzero(kept).tolist()),
+        True,
+        options.pace.threads,
     )
     lengths = np.diag(r)
     q *= lengths

@@ -16,7 +16,8 @@ def first_pass(source: Source, options: Options) -> State:
     state = summarise(source, options.method, options.drops, options.pace)
     if state is None:
         raise InputError(
-            "X and y have no rows, so there is nothing to fit. Check how the data was read or filtered."
+            "X and y have no rows, so there is nothing to fit. "
+            "Check how the data was read or filtered."
         )
     return state
 

@@ -99,7 +99,8 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 def damaged(path: Any, reason: Any) -> StateFileError:
     return StateFileError(
-        f"{path} has been altered or is corrupt ({reason}). Use an earlier checkpoint, or fit the rows again."
+        f"{path} has been altered or is corrupt ({reason}). "
+        "Use an earlier checkpoint, or fit the rows again."
     )
 
 
@@ -108,7 +109,8 @@ def _open(path: Any, file: IO[bytes]) -> zipfile.ZipFile:
     if not zipfile.is_zipfile(file):
         if b"PK\x03\x04".startswith(start):
             raise StateFileError(
-                f"{path} is truncated: its end is missing or damaged. Copy it again, or use an earlier checkpoint."
+                f"{path} is truncated: its end is missing or damaged. "
+                "Copy it again, or use an earlier checkpoint."
             )
         raise _foreign(path)
     archive = zipfile.ZipFile(file)

@@ -37,7 +37,8 @@ def text_error(where: str, example: Any) -> InputTypeError:
 def time_error(where: str) -> InputTypeError:
     return InputTypeError(
         f"{where} holds dates, times or durations, whose unit is ambiguous. Convert it to numbers "
-        'first: (t - t.min()) / np.timedelta64(1, "D") gives days, as does t.dt.epoch("d") in Polars.'
+        'first: (t - t.min()) / np.timedelta64(1, "D") gives days, as does t.dt.epoch("d") in '
+        "Polars."
     )
 
 
@@ -121,11 +122,13 @@ def array_columns(value: Any, where: str) -> Columns:
         )
     if array.ndim not in (1, 2):
         raise InputError(
-            f"{where} has {array.ndim} dimensions, and must have 1 or 2. Reshape it to rows x columns."
+            f"{where} has {array.ndim} dimensions, and must have 1 or 2. "
+            "Reshape it to rows x columns."
         )
     if kind == "c":
         raise InputTypeError(
-            f"{where} is complex. Complex data not supported: fit its .real and .imag parts as columns."
+            f"{where} is complex. "
+            "Complex data not supported: fit its .real and .imag parts as columns."
         )
     if kind in "SUT":
         raise text_error(where, array.ravel()[:1].tolist()[0] if array.size else "")
@@ -133,7 +136,8 @@ def array_columns(value: Any, where: str) -> Columns:
         raise time_error(where)
     if kind not in "biufO":
         raise InputTypeError(
-            f"{where} has the dtype {array.dtype}, which is not numeric. Pass plain columns or a table."
+            f"{where} has the dtype {array.dtype}, which is not numeric. "
+            "Pass plain columns or a table."
         )
     readable = array.dtype in READABLE and not isinstance(array, np.ma.MaskedArray)
     width = array.shape[1] if array.ndim == 2 else 1

@@ -38,7 +38,8 @@ def _in_order(value: Any, where: str, names: tuple[str, ...] | None, exactly: bo
         check_width(len(table.names))
     if names is not None and exactly and set(table.names) != set(names):
         raise InputError(
-            f"{where} has the columns {listing(table.names)}, and earlier rows had {listing(names)}. "
+            f"{where} has the columns {listing(table.names)}, and earlier rows had "
+            f"{listing(names)}. "
             "Give every chunk the same columns."
         )
     return table.columns(names)
@@ -87,7 +88,8 @@ def make_block(
     targets = targets or Columns((), columns.rows, 0, False)
     if targets.rows != columns.rows:
         raise InputError(
-            f"X has {columns.rows} rows and y has {targets.rows}. Give y one value for each row of X."
+            f"X has {columns.rows} rows and y has {targets.rows}. "
+            "Give y one value for each row of X."
         )
     weighing = Columns((), 0, 0, True) if weights is None else weight_column(weights, columns.rows)
     check_same_index(
@@ -113,7 +115,8 @@ def check_like(schema: Schema, like: Schema, exactly: bool) -> None:
     # Unnamed columns give no order to match a table's against.
     if exactly and schema.p > 1 and schema.given_names and schema.names != like.names:
         raise InputError(
-            f"X has the columns {listing(schema.names)}, and earlier rows had {listing(like.names)}. "
+            f"X has the columns {listing(schema.names)}, and earlier rows had "
+            f"{listing(like.names)}. "
             "Give every chunk the same names, or none."
         )
 

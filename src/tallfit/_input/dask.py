@@ -101,7 +101,8 @@ def delayed_parts(collection: Any) -> list[Any]:
         return list(collection.to_delayed())
     if collection.ndim not in (1, 2):
         raise InputError(
-            f"A Dask array must have 1 or 2 dimensions, not {collection.ndim}. Reshape it to rows x columns."
+            f"A Dask array must have 1 or 2 dimensions, not {collection.ndim}. "
+            "Reshape it to rows x columns."
         )
     if collection.ndim == 2 and collection.numblocks[1] > 1:
         collection = collection.rechunk({1: -1})
@@ -129,7 +130,8 @@ def _aligned_parts(value: Any, name: str, leader: Any, lengths: list[int] | None
     assert lengths is not None
     if len(value) != sum(lengths):
         raise InputError(
-            f"{name} has {len(value)} rows where the others have {sum(lengths)}. Give each the same rows."
+            f"{name} has {len(value)} rows where the others have {sum(lengths)}. "
+            "Give each the same rows."
         )
     if is_dask(value):
         return delayed_parts(value.rechunk({0: tuple(lengths)}))

@@ -58,7 +58,7 @@ def _array_labels(values: np.ndarray, where: str) -> Labels:
 
 
 def _dictionary(native: Any) -> tuple[np.ndarray, list[Any], bool]:
-    """A text or categorical column as its library encodes it: positions, values, and if declared."""
+    """A column as its library encodes it: positions, values, and whether their order counts."""
     if is_instance(native, "pandas", "Series"):
         if native.dtype == "category":
             return native.cat.codes.to_numpy(), list(native.cat.categories), True
@@ -109,7 +109,8 @@ def as_labels(values: Any, where: str) -> Labels:
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise InputError(
-            f"{where} must be one column, with a label for each row. Combine several into one first."
+            f"{where} must be one column, with a label for each row. "
+            "Combine several into one first."
         )
     if isinstance(array, np.ma.MaskedArray):
         return _with_nulls(_array_labels(array.compressed(), where), np.ma.getmaskarray(array))
@@ -126,7 +127,8 @@ def complete_labels(values: Any, where: str, rows: int) -> Labels:
         )
     if rows and labels.codes.min() < 0:
         raise MissingValueError(
-            f"{where} has a null label in row {np.argmin(labels.codes)}. Give it a label, or remove that row."
+            f"{where} has a null label in row {np.argmin(labels.codes)}. "
+            "Give it a label, or remove that row."
         )
     return labels
 
@@ -142,3 +144,12 @@ def is_text(values: Any) -> bool:
     if array.dtype == object:
         return any(issubclass(kind, str | bytes) for kind in set(map(type, array.ravel())))
     return array.dtype.kind in "SUT"
+
+
+def is_numeric(values: Any) -> bool:
+    """Whether a column is neither text nor dates, times or durations."""
+    series = as_series(values)
+    is_time = (
+        series.dtype.is_temporal() if series is not None else np.asarray(values).dtype.kind in "mM"
+    )
+    return not is_time and not is_text(values)

@@ -89,6 +89,8 @@ class Table:
 
     def __init__(self, data: Any, where: str = "data") -> None:
         self.where, self.row_index = where, row_index(data)
+        #: Labels that have been worked out from the columns, by the variable's name.
+        self.remembered: dict[str, Any] = {}
         if is_instance(data, "pyarrow", "RecordBatch"):
             data = sys.modules["pyarrow"].Table.from_batches([data])
         is_arrow = is_instance(data, "pyarrow", "Table")
@@ -116,11 +118,14 @@ class Table:
         self.row_index = next((index for index in indexes.values() if index is not None), None)
         return next(iter(lengths.values()), 0) or 0
 
-    def column(self, name: str) -> Any:
-        """The library's own column object."""
+    def key(self, name: str) -> Any:
+        """The library's own name for a column, which need not be text."""
         if name not in self._keys:
             raise InputError(f"{self.where} has no column {name!r}. {suggestion(name, self.names)}")
-        return self._data[self._keys[name]]
+        return self._keys[name]
+
+    def column(self, name: str) -> Any:
+        return self._data[self.key(name)]
 
     def numbers(self, name: str) -> Any:
         """One numeric column, as an array or a Deferred."""

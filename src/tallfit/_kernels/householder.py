@@ -49,7 +49,7 @@ def _find_amounts(
 def reflect(
     job: Job, first: int, count: int, start: int, stop: int, top: Floats, ld: int, backwards: bool
 ) -> None:
-    """Apply a block of reflectors to panel columns start..stop, whose upper parts begin at `top`."""
+    """Apply a block of reflectors to panel columns start..stop, whose heads begin at `top`."""
     dots = job.amounts + PLAIN_TILE * TILE_ROW
     for column in range(start, stop, PLAIN_TILE):
         width = min(PLAIN_TILE, stop - column)

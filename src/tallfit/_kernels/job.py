@@ -175,10 +175,7 @@ def _lay_out(
         "part": state_size(k, q),
         "scratch": (k + 9) * factor_row_length(q),
     }
-    used = (Job.words + 7) // 8 * 8 + ((-job.address & 63) >> 3)
-    for name, size in sizes.items():
-        setattr(job, name, (job + used).view(Floats, size))
-        used = used + size
+    used = job.allot(sizes)
     with when(used <= job.size):
         job.k, job.q, job.lead, job.order = k, q, select(m == 1, q, k), order
         job.weighted, job.drops = select(weighted, 1, 0), select(drops, 1, 0)

@@ -67,3 +67,22 @@ STACK_COLUMNS = 24
 def row_nanoseconds(k: int, m: int) -> float:
     """Roughly what one row costs one core: reading it, and its share of a plain Gram."""
     return 0.35 * (k + m) + 0.025 * k * (k / 2 + m)
+
+
+#: How many times dearer a row is when it is gathered from afar and summed exactly.
+GATHER_EFFORT = 4.0
+
+
+def member_nanoseconds(k: int) -> float:
+    """Roughly what a fit costs one core, its rows apart."""
+    return 400 + 10 * k * k + 0.1 * k**3
+
+
+def window_nanoseconds(k: int) -> float:
+    return 3 * k * k + 0.2 * k**3
+
+
+def rolling_step(window: int, k: int, expands: bool) -> int:
+    """Windows in a run: enough to repay its middle, few enough to keep its suffixes in L2."""
+    floor = max(4, min(64, 8192 // (k * k)))
+    return min(window, 16 * floor if expands else max(floor, int(2 * window**0.5)))

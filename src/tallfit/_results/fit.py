@@ -39,7 +39,8 @@ class Fit(Immutable):
 
     def __repr__(self) -> str:
         targets = "" if self._flat else f", {len(self.targets)} targets"
-        return f"<Fit: {self.nobs} rows, {len(self._model.names)} coefficients{targets}; see .summary()>"
+        size = f"{self.nobs} rows, {len(self._model.names)} coefficients{targets}"
+        return f"<Fit: {size}; see .summary()>"
 
     @property
     def _flat(self) -> bool:
@@ -207,14 +208,8 @@ class Fit(Immutable):
         """The coefficient table as 1-D columns, ready for any table library."""
         names, targets = self._model.names, self.targets
         columns = {} if self._flat else {"target": np.repeat(targets, len(names))}
-        columns["term"] = np.tile(names, len(targets))
-        values = {
-            "coef": self.coef,
-            "stderr": self.stderr,
-            "tvalue": self.tvalues,
-            "pvalue": self.pvalues,
-        }
-        return columns | {name: each.T.flatten() for name, each in values.items()}
+        values = self.coef, self.stderr, self.tvalues, self.pvalues
+        return columns | statistics.long_table(names, *(each.T for each in values))
 
     # Other fits from the same sums
 
@@ -292,7 +287,7 @@ class Fit(Immutable):
     def predict_interval(
         self, X: Any, kind: str = "prediction", level: float = 0.95, weights: Any = 1
     ) -> prediction.Interval:
-        """Intervals for a new row's y ("prediction", at these weights) or its mean ("confidence")."""
+        """Intervals for y in new rows of these weights, or ("confidence") for its mean."""
         return prediction.predict_interval(self._model, self._covariance, X, kind, level, weights)
 
     # The fitted rows, read again. There is one entry for each input row; dropped rows are NaN.

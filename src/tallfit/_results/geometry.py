@@ -39,7 +39,7 @@ def partial_out(model: Model, position: int) -> np.ndarray:
     return mapped(model, linear[:, None])[:, 0]
 
 
-def _coordinates(v: np.ndarray, _: Block, pieces: Iterator[RowValues]) -> np.ndarray:
+def _coordinates(v: np.ndarray, _: Block, pieces: Iterator[RowValues]) -> Any:
     total = 0.0
     for rows in pieces:
         used = rows.weights > 0
@@ -47,11 +47,12 @@ def _coordinates(v: np.ndarray, _: Block, pieces: Iterator[RowValues]) -> np.nda
         bad = used & ~np.isfinite(own).all(axis=1)
         if bad.any():
             raise InputError(
-                f"v is NaN or infinite in row {rows.block.offset + np.argmax(bad)}, which the fit used. Fill it in."
+                f"v is NaN or infinite in row {rows.block.offset + np.argmax(bad)}, which the fit "
+                "used. Fill it in."
             )
         rows.values[:, ~used] = 0.0
         total = total + rows.values @ np.where(used[:, None], own * rows.weights[:, None], 0.0)
-    return np.asarray(total)
+    return total
 
 
 def project(model: Model, v: Any) -> np.ndarray:

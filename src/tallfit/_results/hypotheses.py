@@ -1,6 +1,7 @@
 """Contrasts, Wald tests and analysis of variance."""
 
-from collections.abc import Mapping
+import numbers
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +93,7 @@ def _restriction(model: Model, a: Any) -> np.ndarray:
 
 
 def _estimate(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """rows @ coef for each target; and its direction among the effects, as unit rows and lengths."""
+    """rows @ coef for each target; and each as a unit vector among the effects, with a length."""
     state, factor = model.state, model.factor
     scaled = np.zeros((len(rows), state.k))
     scaled[:, model.first :] = rows * state.column_scale[model.first : state.k]
@@ -110,7 +111,8 @@ def _estimate(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     if unknowable.any():
         names = np.array(model.names, object)[model.aliased][unknowable.any(axis=0)]
         raise InputError(
-            f"That cannot be estimated: it depends on {listing(names)}, which is aliased. Leave it out."
+            f"That cannot be estimated: it depends on {listing(names)}, which is aliased. "
+            "Leave it out."
         )
     scaled[:, 1:] -= scaled[:, :1] * state.shift[1 : state.k]
     peaks = np.abs(scaled).max(axis=1, keepdims=True)
@@ -154,13 +156,15 @@ def _f_test(model: Model, statistic: np.ndarray, tested: int, df: float) -> FTes
     return FTest(model.by_target(statistic), model.by_target(pvalue), (tested, int(df)))
 
 
+def _is_one_restriction(A: Any) -> bool:
+    if isinstance(A, str) or hasattr(A, "keys") or not isinstance(A, Collection):
+        return True
+    return len(A) > 0 and all(isinstance(a, numbers.Real) for a in A)
+
+
 def wald(model: Model, covariance: Covariance, A: Any, b: Any) -> FTest:
-    single = (
-        isinstance(A, str | Mapping)
-        or not np.iterable(A)
-        or (len(A) and all(np.ndim(a) == 0 and not isinstance(a, str | Mapping) for a in A))
-    )
-    restrictions = [_restriction(model, a) for a in ([A] if single else A)]
+    A = A.to_numpy() if hasattr(A, "columns") else A
+    restrictions = [_restriction(model, a) for a in ([A] if _is_one_restriction(A) else A)]
     if not restrictions:
         raise InputError("wald needs at least one restriction: a list of names, or a matrix.")
     estimates, directions, lengths = _estimate(model, np.array(restrictions))
@@ -221,12 +225,14 @@ def compare_nested(smaller: Model, larger: Model) -> FTest:
     tested = int(larger.solution.rank - smaller.solution.rank)
     if tested <= 0:
         raise InputError(
-            "The second fit must have more coefficients than the first: call anova(smaller, larger)."
+            "The second fit must have more coefficients than the first: call anova(smaller, "
+            "larger)."
         )
     small, large = (np.atleast_1d(each.solution.residual_norm) for each in (smaller, larger))
     if np.any((small < large * (1 - 1e-9)) & ~larger.is_perfect()):
         raise InputError(
-            "The fits are not nested: the larger one fits worse. Give it all the smaller one's columns."
+            "The fits are not nested: the larger one fits worse. "
+            "Give it all the smaller one's columns."
         )
     gain = statistics.ratio(np.maximum(small - large, 0.0), larger.sigma) * statistics.ratio(
         small + large, larger.sigma

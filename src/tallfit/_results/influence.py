@@ -76,7 +76,7 @@ class Measures(NamedTuple):
     def loo_residuals(self, rows: RowValues) -> np.ndarray:
         return rows.residuals / self.room(rows)
 
-    def press(self, _: Any, pieces: Any) -> np.ndarray:
+    def press(self, _: Any, pieces: Any) -> Any:
         return sum(
             np.sum(rows.weights * self.loo_residuals(rows) ** 2, axis=1, where=rows.weights > 0)
             for rows in pieces

@@ -179,7 +179,7 @@ class Model:
         return position_in(self.names, column, "column")
 
     def subset(self, columns: list[int], targets: list[int], flat: bool) -> "Model":
-        """The model of some of the State's columns (the ones first) and targets, on the same rows."""
+        """The model of some of the State's columns (the ones first) and targets."""
         design = self.design.subset([j - 1 for j in columns[1:]], targets, flat)
         whole = self.whole
         origin = whole._replace(

@@ -45,7 +45,8 @@ def _new_weights(weights: Any, rows: int) -> np.ndarray:
     values = read_rows(column.arrays[0], 0, column.rows)[0].astype(float).ravel()
     if not np.all((values > 0) & np.isfinite(values)):
         raise InputError(
-            "The weights of new rows must be positive and finite: each is the precision of that row's noise."
+            "The weights of new rows must be positive and finite: each is the precision of that "
+            "row's noise."
         )
     return values
 

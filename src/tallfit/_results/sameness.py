@@ -35,7 +35,8 @@ def _sums_agree(a: State, b: State) -> bool:
 def check_fitted_rows(fitted: State, given: State | None) -> State:
     if given is None or given.nobs != fitted.nobs:
         raise DataChangedError(
-            f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} usable ones. "
+            f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} "
+            "usable ones. "
             "Pass the rows that were fitted, with their weights."
         )
     if not _sums_agree(fitted, given):

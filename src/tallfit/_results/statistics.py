@@ -75,3 +75,13 @@ def f_pvalue(statistic: Any, df_tested: Any, df: Any) -> np.ndarray:
     from scipy.special import fdtrc
 
     return fdtrc(df_tested, df, statistic)
+
+
+def long_table(names: list[str], *values: np.ndarray) -> dict[str, np.ndarray]:
+    """coef, stderr, t and p, each with the coefficients on its last axis, as 1-D columns."""
+    columns = dict(
+        zip(
+            ["coef", "stderr", "tvalue", "pvalue"], (each.flatten() for each in values), strict=True
+        )
+    )
+    return {"term": np.tile(names, values[0].size // len(names))} | columns

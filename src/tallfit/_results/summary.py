@@ -83,7 +83,8 @@ def section(fit: Any, model: Model, covariance: Covariance) -> Section:
         below.append(f"  ({fit.n_dropped} observation{plural} deleted due to missingness)")
     note = "" if model.solution.centred else " (uncentred)"
     below.append(
-        f"Multiple R-squared{note}: {_number(fit.r2, 4)},  Adjusted R-squared: {_number(fit.adj_r2, 4)}"
+        f"Multiple R-squared{note}: {_number(fit.r2, 4)},  Adjusted R-squared: "
+        f"{_number(fit.adj_r2, 4)}"
     )
     tested = int(statistics.df_model(model.solution))
     if tested:

@@ -105,6 +105,17 @@ class Record(Buffer):
             setattr(cls, name, _field(cls.words, kind))
             cls.words += 1 if kind in (int, float) else 2
 
+    def allot(self, sizes: dict[str, Any]) -> Any:
+        """Point these fields at the memory after the record, from a cache line on.
+
+        Returns the words used, which may be more than there are.
+        """
+        used = (self.words + 7) // 8 * 8 + ((-self.address & 63) >> 3)
+        for name, size in sizes.items():
+            setattr(self, name, (self + used).view(Floats, size))
+            used = used + size
+        return used
+
 
 def _field(offset: int, kind: type) -> property:
     def get(record: Record) -> Any:

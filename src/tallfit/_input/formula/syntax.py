@@ -1,0 +1,161 @@
+"""Reading the Python inside a formula's term."""
+
+import ast
+import builtins
+import numbers
+import re
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..._errors import FormulaError
+
+_QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
+
+#: Reductions to one number. Their value on the fitted rows is kept for prediction.
+_AGGREGATES = {
+    "mean",
+    "std",
+    "var",
+    "min",
+    "max",
+    "sum",
+    "median",
+    "quantile",
+    "percentile",
+    "len",
+    "average",
+    "count",
+}
+_ROW_WISE = (np.where, np.clip, np.round, np.nan_to_num, np.isin, np.sinc, np.digitize, abs, pow)
+_HANDLES_NAN = (np.isnan, np.isfinite, np.nan_to_num, np.fmax, np.fmin)
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Name, ast.keyword)
+
+
+def parse_python(text: str) -> ast.expr:
+    """Backticks become Q(...), the other way to quote a column's name."""
+    code = _QUOTED.sub(lambda match: match[1] or f"Q({match[2]!r})", text)
+    tree = ast.parse(code.strip(), mode="eval").body
+    if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
+        raise FormulaError(
+            f"In {text}, ^ is Python's exclusive or. For a power write **, as in I(x**2)."
+        )
+    return tree
+
+
+def _identity(values: Any) -> Any:
+    return values
+
+
+def _exp10(values: Any) -> Any:
+    return np.power(10.0, values)
+
+
+def provided_names() -> dict[str, Any]:
+    from formulaic.transforms import TRANSFORMS
+
+    return (
+        vars(builtins)
+        | TRANSFORMS
+        | {"I": _identity, "exp10": _exp10, "sqrt": np.sqrt, "log1p": np.log1p}
+    )
+
+
+def is_borrowable(value: Any) -> bool:
+    """Whether a formula may use this variable of its caller. Rows must come from the data."""
+    if isinstance(value, list | tuple | dict | set):
+        return len(value) <= 10_000
+    scalar = isinstance(value, numbers.Number | str | np.generic) or hasattr(value, "isoformat")
+    return scalar or callable(value) or isinstance(value, ModuleType)
+
+
+def called_name(node: ast.AST) -> str:
+    """f for f(...), and "" for anything else."""
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
+
+
+def is_aggregate(node: ast.Call) -> bool:
+    name = node.func.attr if isinstance(node.func, ast.Attribute) else called_name(node)
+    is_pairwise = called_name(node) in ("min", "max") and len(node.args) > 1
+    return name.removeprefix("nan") in _AGGREGATES and not is_pairwise and not _is_chained(node)
+
+
+def _is_chained(node: ast.Call) -> bool:
+    """As x.rolling(3).mean(), which is no single number."""
+    inner = {each.attr for each in ast.walk(node.func) if isinstance(each, ast.Attribute)}
+    return bool(inner & {"rolling", "expanding", "ewm", "groupby", "str"}) or any(
+        each.arg == "axis" for each in node.keywords
+    )
+
+
+def mentioned(tree: ast.AST, names: Mapping[str, Any]) -> list[str]:
+    return list(
+        dict.fromkeys(
+            node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in names
+        )
+    )
+
+
+def run(tree: ast.expr, names: Mapping[str, Any]) -> Any:
+    return eval(ast.unparse(tree), dict(names))
+
+
+def _callee(node: ast.Call, columns: Mapping[str, Any], names: Mapping[str, Any]) -> Any:
+    return None if mentioned(node.func, columns) else run(node.func, names)
+
+
+def is_row_wise(
+    node: ast.AST, columns: Mapping[str, Any], names: Mapping[str, Any], known: list[Any]
+) -> bool:
+    """Whether each row's value surely depends on that row alone."""
+    if not mentioned(node, columns):
+        return True
+    if isinstance(node, ast.Call):
+        callee = _callee(node, columns, names)
+        is_ufunc = isinstance(callee, np.ufunc) and callee.signature is None
+        if not is_ufunc and not any(
+            callee is each for each in (*_ROW_WISE, _identity, _exp10, *known)
+        ):
+            return False
+        if callee in (np.isin, np.digitize) and any(
+            mentioned(each, columns) for each in [*node.args[1:], *node.keywords]
+        ):
+            return False
+    elif not isinstance(node, _OPERATIONS):
+        return False
+    return all(is_row_wise(child, columns, names, known) for child in ast.iter_child_nodes(node))
+
+
+def hidden_nulls(tree: ast.expr, columns: Mapping[str, Any], names: Mapping[str, Any]) -> list[str]:
+    """Columns whose nulls a comparison would turn into False, unless the term deals with them."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    methods = {node.func.attr for node in calls if isinstance(node.func, ast.Attribute)}
+    callees = [_callee(node, columns, names) for node in calls]
+    if methods & {"isna", "notna", "isnull", "notnull", "fillna"} or any(
+        each is handler for each in callees for handler in _HANDLES_NAN
+    ):
+        return []
+    if methods & {
+        "isin",
+        "between",
+        "digitize",
+        "where",
+        "contains",
+        "startswith",
+        "endswith",
+        "eq",
+        "ne",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+    }:
+        return mentioned(tree, columns)
+    return [
+        name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Compare)
+        for name in mentioned(node, columns)
+    ]

@@ -1,0 +1,118 @@
+"""Many small fits in one call: one for each group of rows, or for each target."""
+
+import math
+
+from .accumulate import AUTO, add_rows
+from .cholesky import (
+    NOBS,
+    RANK,
+    UNIT_STDERR,
+    solution_size,
+    solve,
+    workspace_rows,
+)
+from .job import OK, Job, describe
+from .simd import Arrays, Floats, Ints, W, inline, kernel, select
+from .state import (
+    SINGLE,
+    STACKED,
+    as_state,
+    put_in_stack,
+    reset,
+    row_length,
+    stack_size,
+    state_size,
+)
+from .tuning import STACK_COLUMNS
+
+
+@inline
+def solver_words(k: int, stacked: bool) -> int:
+    """Room for the solution of one target, followed by the solver's workspace."""
+    row = select(stacked, (k + 1) * W, row_length(k + 1))
+    return solution_words(k) + workspace_rows(k) * row
+
+
+@inline
+def solution_words(k: int) -> int:
+    return (solution_size(k, 1) + 8) // 8 * 8 * W
+
+
+@inline
+def member_words(k: int) -> int:
+    stacked = k <= STACK_COLUMNS
+    return (
+        state_size(k, k + 1) + select(stacked, stack_size(k, k + 1), 0) + solver_words(k, stacked)
+    )
+
+
+@inline
+def aligned(memory: Floats) -> Floats:
+    """Skips up to 7 words, to a cache line."""
+    return memory + ((-memory.address & 63) >> 3)
+
+
+@kernel
+def write_member(
+    solutions: Floats, lanes: int, lane: int, size: int, blank: bool, out: Floats
+) -> None:
+    """Copy one lane's solution out. A blank member keeps only its row count."""
+    for field in range(size):
+        out[field] = solutions[field * lanes + lane]
+    if blank:
+        out[RANK] = 0.0
+        for field in range(UNIT_STDERR, size):
+            out[field] = math.nan
+
+
+@kernel
+def fit_members(
+    job: Job,
+    targets: Arrays,
+    bounds: Ints,
+    intercept: bool,
+    memory: Floats,
+    out: Floats,
+    cancelled: Floats,
+) -> int:
+    """Fit member g to rows bounds[g]..bounds[g + 1].
+
+    targets  in      if not empty: the job's arrays, with a target for each member, and all
+                     members share rows bounds[0]..bounds[1]
+    memory  scratch  member_words(k) + 8
+    out     out      one solution for each member; their number sets that of the members
+    """
+    k, size = job.k, solution_size(job.k, 1)
+    members, stacked = out.size // size, k <= STACK_COLUMNS
+    lanes = W if stacked else 1
+    solutions = aligned(memory)
+    work = solutions + solution_words(k)
+    state = as_state(solutions + solver_words(k, stacked))
+    stack = as_state(solutions + (solver_words(k, stacked) + state_size(k, k + 1)))
+    if stacked:
+        reset(STACKED, stack, k, k + 1)
+    job.limit = bounds[bounds.size - 1]
+    for first in range(0, members, lanes):
+        count = min(lanes, members - first)
+        for lane in range(count):
+            group = 0 if targets.size else first + lane
+            if targets.size:
+                describe(job, targets, first + lane)
+            status = add_rows(job, AUTO, state, True, bounds[group], bounds[group + 1], cancelled)
+            if status != OK:
+                return status
+            if stacked:
+                put_in_stack(stack, lane, state)
+        solve(
+            STACKED if stacked else SINGLE,
+            stack if stacked else state,
+            work,
+            intercept,
+            0,
+            k,
+            solutions,
+        )
+        for lane in range(count):
+            blank = solutions[NOBS * lanes + lane] == 0
+            write_member(solutions, lanes, lane, size, blank, out + (first + lane) * size)
+    return OK

@@ -1,0 +1,98 @@
+"""A scikit-learn estimator. Needs the "sklearn" extra."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+
+from ._errors import MissingValueError, import_extra
+from ._fitting.accumulator import Accumulator
+from ._results.fit import Fit
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["LinearRegression"]
+
+# The kernels find NaN and infinity as they read, and take any real dtype.
+_AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": "numeric"}
+
+
+class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Ordinary least squares, in place of scikit-learn's own, with `partial_fit`.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    copy_X : bool
+        Accepted for compatibility. X is never copied or written to.
+    n_jobs : int or None
+        At most this many threads. None or a negative number uses every core.
+
+    Attributes
+    ----------
+    coef_ : p values, or m x p for 2-D y. An aliased column gets 0.
+    intercept_ : a float, or m values.
+    rank_ : the rank of X, less the intercept, as in scikit-learn.
+    result_ : the `tallfit.Fit`, with standard errors and `summary()`.
+    """
+
+    _accumulator: Accumulator
+
+    def __init__(
+        self, fit_intercept: bool = True, copy_X: bool = True, n_jobs: int | None = None
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit these rows alone."""
+        return self._add(X, y, sample_weight, first=True)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those fitted so far."""
+        return self._add(X, y, sample_weight, first=not hasattr(self, "_accumulator"))
+
+    def _add(self, X: Any, y: Any, weights: Any, first: bool) -> Self:
+        X, y = validate_data(
+            self,
+            X,
+            y,
+            reset=first,
+            validate_separately=(_AS_GIVEN, _AS_GIVEN | {"ensure_2d": False}),
+        )
+        if weights is not None:
+            weights = (
+                np.full(len(X), weights)
+                if isinstance(weights, numbers.Real)
+                else np.asarray(weights)
+            )
+        threads = None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
+        accumulator = (
+            Accumulator(intercept=self.fit_intercept, threads=threads)
+            if first
+            else self._accumulator
+        )
+        accumulator.update(X, y, weights)
+        model = accumulator._model()
+        model.check_rows()  # but no RankWarning: one-hot columns are usual in a pipeline
+        self.result_, self._accumulator = Fit(model), accumulator
+
+        coef = np.where(self.result_.aliased, 0.0, self.result_.coef.T)
+        self.coef_ = coef[..., 1:] if self.fit_intercept else coef
+        self.intercept_ = coef.T[0] if self.fit_intercept else 0.0
+        self.rank_ = self.result_.rank - bool(self.fit_intercept)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **_AS_GIVEN)
+        predictions = self.result_.predict(X)
+        if np.isnan(predictions).any():
+            raise MissingValueError(
+                "Input X contains NaN. Impute or drop the missing values first."
+            )
+        return predictions

@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from problems import ordinary
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from tallfit.sklearn import LinearRegression
+
+
+@parametrize_with_checks([LinearRegression()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("shape", [(80,), (80, 1), (80, 3)])
+def test_agrees_with_scikit_learn(rng, fit_intercept, shape):
+    X, y, w = rng.normal(size=(80, 4)), rng.normal(size=shape), rng.random(80)
+    theirs = linear_model.LinearRegression(fit_intercept=fit_intercept).fit(X, y, w)
+    streamed = LinearRegression(fit_intercept)
+    for i in range(0, 80, 2):
+        streamed.partial_fit(X[i : i + 2], y[i : i + 2], w[i : i + 2])
+    for ours in (LinearRegression(fit_intercept).fit(X[:9], y[:9]).fit(X, y, w), streamed):
+        for name in ("coef_", "intercept_", "rank_"):
+            assert_allclose(getattr(ours, name), getattr(theirs, name), strict=name == "coef_")
+        assert_allclose(ours.predict(X), theirs.predict(X), strict=True)
+
+
+def test_aliased_columns_get_zero_and_names_are_kept(rng):
+    X, y = ordinary(rng)
+    frame = pd.DataFrame(X[:, [0, 1, 1]], columns=["a", "b", "Intercept"])
+    estimator = LinearRegression().fit(frame, y)
+    assert (estimator.coef_[2], estimator.rank_) == (0, 2)
+    assert estimator.feature_names_in_.tolist() == ["a", "b", "Intercept"]
+
+
+def test_predict_uses_the_coefficients_as_they_stand(rng):
+    X, y = ordinary(rng)
+    estimator = LinearRegression().fit(X, y)
+    estimator.coef_[:], estimator.intercept_ = [1, 0, 0], 5
+    assert_allclose(estimator.predict(X), X[:, 0] + 5)
+
+
+def test_in_a_pipeline_under_a_parallel_search(rng):
+    x = rng.normal(size=(300, 1))
+    y = x[:, 0] ** 2 + 0.1 * rng.normal(size=300)
+    search = GridSearchCV(
+        make_pipeline(PolynomialFeatures(), LinearRegression()),
+        {"polynomialfeatures__degree": [1, 2]},
+        n_jobs=2,
+    ).fit(x, y)
+    assert search.best_params_ == {"polynomialfeatures__degree": 2}
+    assert np.isclose(search.best_estimator_[-1].coef_[-1], 1, atol=0.05)
