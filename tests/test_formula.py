@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
-import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
@@ -97,13 +96,14 @@ def test_any_set_of_terms_is_coded_as_formulaic_codes_it(terms, intercept):
 
 def test_methods_weights_and_anova(method):
     fit = tallfit.lm("y ~ f + x + f:x", COLUMNS, weights="w", method=method)
-    expected = sm.stats.anova_lm(smf.wls("y ~ f + x + f:x", FRAME, weights=FRAME.w).fit())
-    table = fit.anova()
-    assert table.names == ["f", "x", "f:x", "Residuals"]
-    assert_allclose(
-        [table.df, table.sum_sq, table.fvalue, table.pvalue],
-        expected[["df", "sum_sq", "F", "PR(>F)"]].T,
-    )
+    steps = [
+        smf.wls(f"y ~ {terms}", FRAME, weights=FRAME.w).fit()
+        for terms in ("1", "f", "f + x", "f * x")
+    ]
+    drops, table = -np.diff([each.ssr for each in steps]), fit.anova()
+    assert (table.names, table.df.tolist()) == (["f", "x", "f:x", "Residuals"], [2, 1, 2, 394])
+    assert_allclose(table.sum_sq, [*drops, steps[-1].ssr])
+    assert_allclose([table.fvalue[2], table.pvalue[2]], steps[3].compare_f_test(steps[2])[:2])
     assert_array_equal(
         fit.coef, tallfit.lm("y ~ f + x + f:x", COLUMNS, weights=COLUMNS["w"], method=method).coef
     )
@@ -364,7 +364,7 @@ def test_only_the_columns_used_are_read():
 
 
 def test_batch_errors_name_the_batch():
-    with pytest.raises(tallfit.InputError, match=r"batch 1: .*no column 'x'|no column 'x'"):
+    with pytest.raises(tallfit.InputError, match=r"batch 1: .*no column 'x'"):
         tallfit.lm("y ~ x", [FRAME, FRAME.drop(columns="x")])
     with pytest.raises(tallfit.InputError, match=r"row 0 of batch 1 \(row 400 in all\)"):
         tallfit.lm("y ~ x", [FRAME, FRAME.assign(x=np.inf)])

@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._errors import MissingValueError, import_extra
+from ._errors import import_extra
 from ._fitting.accumulator import Accumulator
 from ._results.fit import Fit
 
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["LinearRegression"]
 
@@ -90,9 +90,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_AS_GIVEN)
-        predictions = self.result_.predict(X)
-        if np.isnan(predictions).any():
-            raise MissingValueError(
-                "Input X contains NaN. Impute or drop the missing values first."
-            )
+        with np.errstate(invalid="ignore"):
+            predictions = X @ self.coef_.T + self.intercept_
+        if not np.isfinite(predictions).all():  # cheaper than looking through X first
+            assert_all_finite(X, input_name="X")
         return predictions

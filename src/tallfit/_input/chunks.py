@@ -10,7 +10,7 @@ from .._engine.block import Block, Schema
 from .._engine.source import Pace, Source, reduce_blocks
 from .._errors import InputError, InputTypeError
 from .blocks import make_block
-from .tables import is_instance
+from .tables import is_instance, is_table
 
 T = TypeVar("T")
 
@@ -36,6 +36,12 @@ def is_flat(X: Any) -> bool:
     return len(getattr(X, "shape", ())) == 1
 
 
+def is_named_row(X: Any) -> bool:
+    if isinstance(X, dict):
+        return any(np.ndim(value) == 0 for value in X.values())
+    return is_instance(X, "pandas", "Series")
+
+
 def _is_bare_row(X: Any, y: Any, like: Schema | None) -> bool:
     if np.isscalar(y) or getattr(y, "shape", None) == ():
         return True
@@ -44,9 +50,9 @@ def _is_bare_row(X: Any, y: Any, like: Schema | None) -> bool:
 
 def one_row(X: Any) -> Any:
     """A bare row as a table or matrix of one row. A pandas row keeps its names."""
-    if isinstance(X, dict) or is_instance(X, "pandas", "Series"):
+    if is_named_row(X):
         return {name: np.reshape(value, -1) for name, value in X.items()}
-    return X if X is None or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
+    return X if X is None or is_table(X) or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
 
 
 def chunk_block(X: Any, y: Any, weights: Any, like: Schema | None) -> Block:

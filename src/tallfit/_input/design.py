@@ -8,7 +8,7 @@ from .._engine.block import Schema
 from .._engine.source import BlockSource, Source
 from .._errors import InputError
 from .blocks import NO_TARGET, ArraySource, make_block
-from .chunks import chunk_source, is_flat, one_row
+from .chunks import chunk_source, is_flat, is_named_row, one_row
 from .dask import dask_source, is_dask
 from .tables import Table, is_table
 
@@ -59,7 +59,7 @@ class Design:
             return dask_source(X, NO_TARGET, None, like)
         if like.p == 0:
             X = np.empty((1 if X is None else Table(X).rows if is_table(X) else len(X), 0))
-        elif np.isscalar(X) or (like.p > 1 and is_flat(X)):
+        elif np.isscalar(X) or (like.p > 1 if is_flat(X) else is_named_row(X)):
             X = one_row(X)
         return BlockSource(make_block(X, NO_TARGET, None, like, exactly=False))
 

@@ -14,7 +14,7 @@ from ..._engine.state import State
 from ..._errors import FormulaError, InputError, InputTypeError, import_extra
 from ..batches import Batches
 from ..blocks import check_width, weight_column
-from ..chunks import one_row
+from ..chunks import is_named_row, one_row
 from ..design import Design
 from ..labels import complete_labels
 from ..tables import Table, check_same_index, check_unique, is_instance, row_index
@@ -40,9 +40,7 @@ def _parse(formula: Any, columns: list[str]) -> tuple[Any, Any]:
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise FormulaError(f"The formula {formula!r} cannot be parsed. {error}") from error
     sides: list[Any] = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if any(isinstance(side, tuple) for side in sides) or isinstance(
-        getattr(parsed, "root", None), tuple
-    ):
+    if any(isinstance(side, tuple) for side in sides):
         raise FormulaError(
             "| is not supported: there are no absorbed effects or instruments. "
             "Add a factor as + C(name)."
@@ -72,12 +70,10 @@ class FormulaDesign(Design):
         self, formula: str, batches: Batches, weights: Any, borrowed: Mapping[str, Any], pace: Pace
     ) -> None:
         self.formula, self.weights_name = formula, weights if isinstance(weights, str) else None
+        sides = _parse(formula, batches.names)
         scope = Scope(batches.names, borrowed)
         variables: dict[str, Variable] = {}
-        left, right = (
-            [_Term(term, variables, scope) for term in side]
-            for side in _parse(formula, batches.names)
-        )
+        left, right = ([_Term(term, variables, scope) for term in side] for side in sides)
         self.intercept = any(not term.variables for term in right)
         self._left, self._right = left, [term for term in right if term.variables]
         for variable in variables.values():
@@ -179,10 +175,8 @@ class FormulaDesign(Design):
                     f"{variable.name} depends on the other rows of its table, so on new rows it "
                     "would mean something else. Add it to the table as a column, and fit that."
                 )
-        is_row = is_instance(X, "pandas", "Series") or (
-            isinstance(X, dict) and any(np.ndim(each) == 0 for each in X.values())
-        )
-        return Batches(one_row(X) if is_row else X).source(self.columns(False), self._encode_new)
+        rows = one_row(X) if is_named_row(X) else X
+        return Batches(rows).source(self.columns(False), self._encode_new)
 
     def attach(self, data: Any, y: Any, weights: Any) -> Source:
         if y is not None:

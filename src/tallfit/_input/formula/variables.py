@@ -81,7 +81,9 @@ class Variable:
         """Find out what kind of variable this is, and fix its transforms."""
         if self.expression is None:
             is_factor = self.is_explicit or any(
-                is_text(sample.column(str(self.column))) for sample in batches.samples
+                is_text(sample.column(str(self.column)))
+                for sample in batches.samples
+                if self.column in sample.names  # else the pass itself names the batch
             )
             self.suffixes = None if is_factor else [""]
             return

@@ -1,0 +1,142 @@
+"""Race tallfit against the installed peers: python -m benchmarks.compare --help"""
+
+import argparse
+import importlib.metadata
+import re
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from . import figures
+from .measure import Machine, best_time, first_call_seconds
+from .workloads import WORKLOADS
+
+HEADER = (
+    "| work | tallfit | peer | its time | ratio | target | over the limit |\n" + "| --- " * 7 + "|"
+)
+VERSIONS = (
+    "numpy scipy numba statsmodels pyfixest polars-ds polars-ols scikit-learn "
+    "scikit-learn-intelex dask pyarrow"
+)
+_TABLE = re.compile(r"(<!-- measured -->\n).*(<!-- end measured -->)", re.DOTALL)
+
+
+class Result(NamedTuple):
+    work: str
+    ours: float
+    peer: str
+    theirs: float | None
+    target: float | None
+    limit: float | None
+
+    @property
+    def misses(self):
+        return bool(self.theirs and self.target and self.theirs / self.ours < self.target)
+
+    def row(self):
+        ratio = f"{self.theirs / self.ours:.2f}" if self.theirs else ""
+        cells = [
+            self.work,
+            duration(self.ours),
+            self.peer,
+            duration(self.theirs) if self.theirs else "not installed",
+            f"**{ratio}, missed**" if self.misses else ratio,
+            f"{self.target:.2g}" if self.target else "",
+            f"{self.ours / self.limit:.2f}" if self.limit else "",
+        ]
+        return "| " + " | ".join(cells) + " |"
+
+
+def duration(seconds):
+    unit, size = next(
+        (each for each in [("s", 1), ("ms", 1e-3)] if seconds >= each[1]), ("µs", 1e-6)
+    )
+    return f"{seconds / size:.3g} {unit}"
+
+
+def check_same(name, peer, ours, theirs):
+    error = np.abs(np.asarray(theirs, float) - ours).max() / np.abs(ours).max()
+    if not error <= peer.tolerance:
+        raise AssertionError(f"{name}: {peer.name} differs from tallfit by {error:.1e}")
+
+
+def race(name, machine, scale, seconds):
+    with WORKLOADS[name](scale) as (ours, peers, work, calls):
+        answer, times = ours(), {}
+        our_time = best_time(ours, seconds)
+        for peer in peers:
+            try:
+                call = peer.prepare()
+            except ImportError:
+                continue
+            with warnings.catch_warnings(action="ignore"):
+                theirs = call()
+                times[peer.name] = best_time(call, seconds) / calls
+            if peer.tolerance:
+                check_same(name, peer, answer, theirs)
+        limit = work and machine.least_time(*work)
+        return [
+            Result(name, our_time / calls, peer.name, times.get(peer.name), peer.target, limit)
+            for peer in peers
+        ]
+
+
+def versions():
+    installed = {
+        each.name.lower().replace("_", "-"): each.version
+        for each in importlib.metadata.distributions()
+    }
+    return ", ".join(f"{name} {installed[name]}" for name in VERSIONS.split() if name in installed)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "pattern",
+        nargs="?",
+        default="",
+        help="run the workloads that this regular expression finds",
+    )
+    parser.add_argument(
+        "--tiny",
+        action="store_true",
+        help="tiny inputs: checks the results, and the times mean nothing",
+    )
+    parser.add_argument(
+        "--docs",
+        type=Path,
+        metavar="FOLDER",
+        help="write the table into FOLDER/performance.md, and the pictures beside it",
+    )
+    arguments = parser.parse_args()
+    scale, seconds = (0.001, 0) if arguments.tiny else (1, 0.6)
+
+    machine = Machine.measure(scale, seconds)
+    lines = [machine.describe(), "", versions() + ".", "", HEADER]
+    print(*lines, sep="\n")
+    results = []
+    for name in filter(re.compile(arguments.pattern).search, WORKLOADS):
+        for result in race(name, machine, scale, seconds):
+            results.append(result)
+            print(result.row(), flush=True)
+    targets = [result for result in results if result.target and result.theirs]
+    closing = f"\n{sum(not result.misses for result in targets)} of {len(targets)} targets met."
+    if not arguments.pattern:
+        closing += f" The first import and fit, which compiles, took {first_call_seconds():.1f} s."
+    print(closing)
+
+    if arguments.docs:
+        page, table = (
+            arguments.docs / "performance.md",
+            "\n".join([*lines, *(result.row() for result in results), closing, ""]),
+        )
+        page.write_text(
+            _TABLE.sub(lambda match: match[1] + table + match[2], page.read_text("utf-8")), "utf-8"
+        )
+        figures.draw(arguments.docs / "images", scale, seconds)
+
+
+if __name__ == "__main__":
+    main()

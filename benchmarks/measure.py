@@ -1,0 +1,97 @@
+"""Timing, and the machine's own limits."""
+
+import os
+import platform
+import tempfile
+import time
+from decimal import Decimal, localcontext
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from .workloads import COLD_START, new_process
+
+
+def best_time(call, seconds):
+    """The least time of one warm call, over at least two calls and about `seconds`."""
+    time.sleep(min(seconds, 0.2))  # OpenBLAS's threads spin for a while after its last call
+    times, deadline = [], time.perf_counter() + seconds
+    while len(times) < 2 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+class Machine(NamedTuple):
+    bytes_per_second: float
+    flops: float
+
+    @classmethod
+    def measure(cls, scale, seconds):
+        values, side = np.ones(int(40_000_000 * scale)), int(3000 * scale ** (1 / 3))
+        square = np.ones((side, side))
+        return cls(
+            values.nbytes / best_time(lambda: values @ values, 2 * seconds),
+            2 * side**3 / best_time(lambda: square @ square, 4 * seconds),
+        )
+
+    def least_time(self, size, flops):
+        return max(size / self.bytes_per_second, flops / self.flops)
+
+    def describe(self):
+        import threadpoolctl
+
+        from tallfit._engine.threads import usable_cpus
+        from tallfit._kernels.simd import W
+        from tallfit._kernels.simd.target import TARGET
+
+        blas = {
+            f"{each['internal_api']} {each.get('architecture')}"
+            for each in threadpoolctl.threadpool_info()
+            if each["user_api"] == "blas"
+        }
+        return (
+            f"{_processor()}, {usable_cpus()} cores; Numba target {TARGET[1]}, {64 * W}-bit "
+            "vectors; "
+            f"BLAS kernels {', '.join(sorted(blas))}. "
+            f"Reading memory: {self.bytes_per_second / 1e9:.0f} GB/s. "
+            f"`dgemm`: {self.flops / 1e9:.0f} GFLOP/s."
+        )
+
+
+def _processor():
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line for line in info.read_text().splitlines() if line.startswith("model name")]
+        if info.exists()
+        else []
+    )
+    return names[0].partition(": ")[2] if names else platform.processor()
+
+
+def first_call_seconds():
+    """A new process that imports and fits with nothing in the compile cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        new_process(COLD_START, env=os.environ | {"NUMBA_CACHE_DIR": cache})()
+        return time.perf_counter() - start
+
+
+def true_coefficients(X, y):
+    """From the normal equations in 120-digit decimal arithmetic."""
+    with localcontext(prec=120):
+        A = np.frompyfunc(Decimal, 1, 1)(np.column_stack([X, y]))
+        rows = A[:, :-1].T @ A
+        for i in range(len(rows)):
+            rows[i] /= rows[i, i]
+            others = np.arange(len(rows)) != i
+            rows[others] -= np.outer(rows[others, i], rows[i])
+        return rows[:, -1].astype(float)
+
+
+def correct_digits(coef, truth):
+    """Of the worst coefficient, from 0 to 16."""
+    error = np.max(np.abs(np.nan_to_num(coef) / truth - 1))
+    return float(np.clip(-np.log10(max(error, 1e-16)), 0, 16))

@@ -1,0 +1,159 @@
+"""The same work by others. Each function prepares, untimed, and returns the call to time.
+
+A library that is not installed raises ImportError here, and its comparison is skipped.
+"""
+
+import numpy as np
+
+from .data import with_ones
+
+
+def normal_equations(X, y):
+    return lambda: np.linalg.solve(X.T @ X, X.T @ y)
+
+
+def dgels(X, y):
+    from scipy.linalg import lapack
+
+    n, p = X.shape
+    work = int(lapack.dgels_lwork(n, p, 1)[0])
+    return lambda: lapack.dgels(X, y, lwork=work)[1][:p]
+
+
+def onedal(X, y):
+    from onedal.linear_model import LinearRegression  # beneath scikit-learn's input checks
+
+    return lambda: np.ravel(LinearRegression(fit_intercept=False).fit(X, y).coef_)
+
+
+def many_targets(X, Y):
+    def run():
+        products = X.T @ Y
+        coef = np.linalg.solve(X.T @ X, products)
+        return np.einsum("ij,ij->j", Y, Y) - np.einsum("ij,ij->j", coef, products)
+
+    return run
+
+
+def running_gram(chunks):
+    def run():
+        p = chunks[0][0].shape[1]
+        gram, products = np.zeros((p, p)), np.zeros(p)
+        for X, y in chunks:
+            gram += X.T @ X
+            products += X.T @ y
+        return np.linalg.solve(gram, products)
+
+    return run
+
+
+def running_outer(pairs):
+    def run():
+        p = len(pairs[0][0])
+        gram, products = np.zeros((p, p)), np.zeros(p)
+        for x, y in pairs:
+            gram += np.outer(x, x)
+            products += x * y
+        return np.linalg.solve(gram, products)
+
+    return run
+
+
+def _leverage(X, gram):
+    whitened = X @ np.linalg.inv(np.linalg.cholesky(gram)).T
+    return np.einsum("ij,ij->i", whitened, whitened)
+
+
+def leverage(X):
+    return lambda: _leverage(X, X.T @ X)
+
+
+def hc3(X, y):
+    def run():
+        gram = X.T @ X
+        inverse = np.linalg.inv(gram)
+        scores = X * ((y - X @ (inverse @ (X.T @ y))) / (1 - _leverage(X, gram)))[:, None]
+        return np.sqrt(np.diag(inverse @ (scores.T @ scores) @ inverse))
+
+    return run
+
+
+def statsmodels(X, y, result, **options):
+    """Its QR method is the faster one, but keeps too little for some results."""
+    from statsmodels.regression.linear_model import OLS
+
+    design = with_ones(X)
+    return lambda: result(OLS(y, design, hasconst=True).fit(**options))
+
+
+def pyfixest(formula, columns, result, **options):
+    import pandas as pd
+    import pyfixest
+
+    frame = pd.DataFrame(columns)
+    settings = {"copy_data": False, "store_data": False, "lean": True} | options
+    return lambda: np.asarray(result(pyfixest.feols(formula, frame, **settings)))
+
+
+def scikit_learn(X, y):
+    from sklearn.linear_model import LinearRegression
+
+    return LinearRegression().fit(X, y)
+
+
+def _intercept_first(lists):
+    width = lists.list.len().max()
+    return np.roll(lists.list.to_array(width).to_numpy(), 1, axis=-1)
+
+
+def polars_ds(frame, names):
+    import polars_ds as pds
+
+    return lambda: _intercept_first(
+        frame.select(pds.lin_reg(*names, target="y", add_bias=True)).to_series()
+    )[0]
+
+
+def polars_ds_groups(frame, names):
+    import polars_ds as pds
+
+    fit = pds.lin_reg(*names, target="y", add_bias=True).alias("coef")
+    return lambda: _intercept_first(frame.group_by("g").agg(fit).sort("g")["coef"])
+
+
+def polars_ds_rolling(frame, names, window):
+    import polars_ds as pds
+
+    fits = pds.rolling_lin_reg(*names, target="y", window_size=window, add_bias=True).alias("fit")
+    return lambda: _intercept_first(frame.select(fits).tail(1)["fit"].struct.field("coeffs"))[0]
+
+
+def polars_ols_rolling(frame, names, window):
+    import polars as pl
+    import polars_ols  # noqa: F401 (adds the least_squares namespace)
+
+    fits = pl.col("y").least_squares.rolling_ols(
+        *map(pl.col, names), window_size=window, add_intercept=True, mode="coefficients"
+    )
+    return lambda: np.roll([*frame.select(fits).item(-1, 0).values()], 1)
+
+
+def loop_over_targets(X, Y):
+    design, by_column = with_ones(X), np.ascontiguousarray(Y.T)
+
+    def run():
+        errors = []
+        for y in by_column:
+            present = ~np.isnan(y)
+            A, b = design.compress(present, axis=0), y[present]
+            inverse, products = np.linalg.inv(A.T @ A), A.T @ b
+            errors.append(
+                np.sqrt(
+                    inverse.diagonal()
+                    * (b @ b - products @ inverse @ products)
+                    / (len(b) - len(inverse))
+                )
+            )
+        return np.array(errors)
+
+    return run
