@@ -1,6 +1,7 @@
 """Race tallfit against the installed peers: python -m benchmarks.compare --help"""
 
 import argparse
+import contextlib
 import importlib.metadata
 import re
 import warnings
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import figures
-from .measure import Machine, best_time, first_call_seconds
+from .measure import Machine, best_times, first_call_seconds
 from .workloads import WORKLOADS
 
 HEADER = (
@@ -63,19 +64,18 @@ def check_same(name, peer, ours, theirs):
 
 
 def race(name, machine, scale, seconds):
-    with WORKLOADS[name](scale) as (ours, peers, work, calls):
-        answer, times = ours(), {}
-        our_time = best_time(ours, seconds)
+    with (
+        WORKLOADS[name](scale) as (ours, peers, work, calls),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        answer, rivals = ours(), {}
         for peer in peers:
-            try:
-                call = peer.prepare()
-            except ImportError:
-                continue
-            with warnings.catch_warnings(action="ignore"):
-                theirs = call()
-                times[peer.name] = best_time(call, seconds) / calls
-            if peer.tolerance:
-                check_same(name, peer, answer, theirs)
+            with contextlib.suppress(ImportError):
+                rivals[peer.name] = peer.prepare()
+            if peer.name in rivals and peer.tolerance:
+                check_same(name, peer, answer, rivals[peer.name]())
+        our_time, *others = best_times([ours, *rivals.values()], seconds)
+        times = {each: time / calls for each, time in zip(rivals, others, strict=True)}
         limit = work and machine.least_time(*work)
         return [
             Result(name, our_time / calls, peer.name, times.get(peer.name), peer.target, limit)

@@ -13,15 +13,26 @@ import numpy as np
 from .workloads import COLD_START, new_process
 
 
+def best_times(calls, seconds):
+    """The least time of each call, over about `seconds` for each.
+
+    They take three turns, so that a busy spell on the machine hurts none of them alone.
+    """
+    best = [float("inf")] * len(calls)
+    for number, call in [*enumerate(calls)] * (3 if seconds else 1):
+        time.sleep(min(seconds, 0.15))  # OpenBLAS's threads spin for a while after its last call
+        start = end = time.perf_counter()
+        deadline = start + seconds / 3
+        while end <= deadline:
+            start = time.perf_counter()
+            call()
+            end = time.perf_counter()
+            best[number] = min(best[number], end - start)
+    return best
+
+
 def best_time(call, seconds):
-    """The least time of one warm call, over at least two calls and about `seconds`."""
-    time.sleep(min(seconds, 0.2))  # OpenBLAS's threads spin for a while after its last call
-    times, deadline = [], time.perf_counter() + seconds
-    while len(times) < 2 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return best_times([call], seconds)[0]
 
 
 class Machine(NamedTuple):

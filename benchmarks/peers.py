@@ -157,3 +157,12 @@ def loop_over_targets(X, Y):
         return np.array(errors)
 
     return run
+
+
+def lstsq_for_each_target(X, Y):
+    design = with_ones(X)
+    return lambda: [np.linalg.lstsq(design[~np.isnan(y)], y[~np.isnan(y)])[0] for y in Y.T]
+
+
+def counting(batches):
+    return lambda: sum(map(len, batches()))

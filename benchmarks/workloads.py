@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tallfit
+from tallfit._input.batches import dataset_batches
 
 from . import data, peers
 
@@ -94,7 +95,7 @@ def collinear(scale, p):
     numpy = Peer(
         "NumPy (wrong)", partial(peers.normal_equations, X, y), by_width(p, 1.2, 1.2, None), None
     )
-    yield Race(fitting(X, y), [lapack, numpy], work(X, 6))
+    yield Race(fitting(X, y), [lapack, numpy], work(X, 4))
 
 
 @workload("method=qr, p={}", p=WIDTHS)
@@ -243,10 +244,18 @@ def parquet(scale):
             X, y = data.regression(data.rows(2_000_000, scale), 10, seed=part)
             pq.write_table(pa.table(data.columns(X, y=y)), Path(folder, f"{part}.parquet"))
         dataset = ds.dataset(folder)
-        reading = Peer(
-            "only reading", lambda: lambda: sum(map(len, dataset.to_batches())), 1 / 1.25, None
-        )
-        yield Race(lambda: read(tallfit.lm(data.formula(10), dataset)), [reading])
+        readers = {
+            "only reading the same batches": (
+                partial(dataset_batches, dataset, dataset.schema.names),
+                1 / 1.25,
+            ),
+            "only reading, pyarrow's defaults": (dataset.to_batches, None),
+        }
+        reading = [
+            Peer(name, partial(peers.counting, reader), target, None)
+            for name, (reader, target) in readers.items()
+        ]
+        yield Race(lambda: read(tallfit.lm(data.formula(10), dataset)), reading)
 
 
 @workload("Dask array, 2 workers, 4M x 20")
@@ -441,7 +450,10 @@ def each(scale):
     Y[rng.random(Y.shape) < 0.01] = np.nan
     yield Race(
         lambda: tallfit.fit_each(X, Y).stderr,
-        [Peer("NumPy loop", partial(peers.loop_over_targets, X, Y), 10)],
+        [
+            Peer("loop of normal equations", partial(peers.loop_over_targets, X, Y), 10),
+            Peer("loop of np.linalg.lstsq", partial(peers.lstsq_for_each_target, X, Y), None, None),
+        ],
     )
 
 

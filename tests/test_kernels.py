@@ -115,6 +115,15 @@ def test_stacked_merge_and_solve(rng, p):
         assert_allclose(groups.coef[g], np.linalg.lstsq(with_ones(X)[g::11], y[g::11])[0])
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_more_targets_with_gaps_than_one_tile(rng, order):
+    X, Y = rng.normal(size=(301, 2)), np.asarray(rng.normal(size=(301, 277)), order=order)
+    Y[rng.random(Y.shape) < 0.05] = np.nan
+    fits = tallfit.fit_each(X, Y)
+    for coef, y in zip(fits.coef, Y.T, strict=True):
+        assert_allclose(coef, np.linalg.lstsq(with_ones(X)[y == y], y[y == y])[0], atol=1e-13)
+
+
 def test_the_checksum_ignores_layout_and_chunking(rng):
     X, y = ordinary(rng, 1003, 7)
     chunks = [(X, y)]

@@ -113,10 +113,11 @@ class Block:
         if nanoseconds < tuning.INLINE_NANOSECONDS:
             return [self]
         k = self.schema.p + 1
+        q = k + self.schema.m
         # The square root balances the cost of each part against the idle time at the end.
         count = 2 * math.sqrt(nanoseconds / tuning.INLINE_NANOSECONDS)
-        count = max(count, 16 * self.rows * (k + self.schema.m) / tuning.PART_BYTES)
-        count = min(count, self.rows / (tuning.PART_ROWS_PER_COLUMN * k))
+        count = max(count, 16 * self.rows * q / tuning.PART_BYTES)
+        count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
         return self._divided(2 ** int(math.log2(max(count, 2))))
 
     def pieces(self, output_bytes: int = 0) -> Iterator["Block"]:

@@ -1,5 +1,6 @@
 """Labels as numbers."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,12 @@ class Labels(NamedTuple):
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes, in order of first sight, for int64 keys or rows of them; and each code's first row."""
     keys = np.ascontiguousarray(keys, np.int64)
-    rows, words = len(keys), int(np.prod(keys.shape[1:]))
+    rows, words = len(keys), math.prod(keys.shape[1:])
     codes, first_rows = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    least, most = (int(keys.min()), int(keys.max())) if rows and words == 1 else (0, 1 << 62)
+    if most - least < 2 * rows:
+        table = np.zeros(most - least + 1, np.int64)
+        return codes, first_rows[: kernels.number_small_keys(keys, least, table, codes, first_rows)]
     largest = 1 << (2 * rows).bit_length()
     for size in (min(largest, 1 << 16), largest):  # the small table stays in cache
         count = kernels.number_keys(keys, words, np.zeros(size, np.int64), codes, first_rows)
@@ -67,10 +72,20 @@ def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     return order, bounds[:-1]
 
 
-def add_by_code(sums: np.ndarray, codes: np.ndarray, values: np.ndarray) -> None:
-    """Add row i of `values`, in C or Fortran order, to row codes[i] of `sums`."""
-    rows, width = values.shape
-    if values.flags.c_contiguous:
-        kernels.add_by_code(values, 1, width, width, codes, sums)
-    else:
-        kernels.add_by_code(values.T, rows, 1, width, codes, sums)
+def score_sums(clusters: int, targets: int, k: int) -> np.ndarray:
+    """Zeroed sums for `add_scores`: clusters x targets x k, with k padded to whole vectors."""
+    return np.zeros((clusters, targets, (k + 7) & -8))
+
+
+def add_scores(
+    sums: np.ndarray, codes: np.ndarray, columns: np.ndarray, multipliers: np.ndarray
+) -> None:
+    """sums[codes[i], t] += multipliers[t, i] * columns[:, i]. NaN adds nothing."""
+    for target, each in enumerate(multipliers):
+        own = sums.reshape(-1)[target * sums.shape[2] :]
+        kernels.add_scores_by_code(columns, each, codes, own, sums[0].size)
+
+
+def add_by_code(sums: np.ndarray, codes: np.ndarray, more: np.ndarray) -> None:
+    """sums[codes[i]] += more[i], both shaped by `score_sums`."""
+    kernels.add_rows_by_code(more, math.prod(sums.shape[1:]), codes, sums)

@@ -104,6 +104,15 @@ def _target_ranges(block: Block, nanoseconds_each: float) -> list[tuple[int, int
     return [(first, min(first + step, m)) for first in range(0, m, step)]
 
 
+def _column_major(array: np.ndarray) -> np.ndarray:
+    block, out = (
+        Block((array,), Schema(array.shape[1], 0), False, len(array)),
+        np.empty(array.shape[::-1]),
+    )
+    members.copy_columns(open_job(block, True), len(array), out)
+    return out.T
+
+
 def fit_each_target(block: Block, intercept: bool, threads: int | None) -> np.ndarray:
     k, bounds = block.schema.p + 1, np.array([0, block.rows])
     out = np.empty((block.schema.m, solution_size(k, 1)))
@@ -111,7 +120,17 @@ def fit_each_target(block: Block, intercept: bool, threads: int | None) -> np.nd
 
     def task(span: tuple[int, int]) -> None:
         narrow = target_block(block, *span)
-        _fit_members(narrow, narrow.arrays, bounds, intercept, out[span[0] : span[1]])
+        *shared, targets = narrow.arrays
+        # One column of a row-major Y would be read a whole cache line for each value.
+        step = min(tuning.STAGED_TARGETS, 2 * tuning.PIECE_BYTES // (8 * block.rows))
+        if step < 2 or targets.ndim == 1 or abs(targets.strides[0]) <= targets.itemsize:
+            _fit_members(narrow, narrow.arrays, bounds, intercept, out[span[0] : span[1]])
+            return
+        for first in range(0, targets.shape[1], step):
+            narrow.arrays = (*shared, _column_major(targets[:, first : first + step]))
+            _fit_members(
+                narrow, narrow.arrays, bounds, intercept, out[span[0] + first : span[1]][:step]
+            )
 
     run_each(task, _target_ranges(block, each), threads, each > tuning.SLOW_NANOSECONDS)
     return out

@@ -6,16 +6,25 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._errors import DataChangedError
-from .._kernels.leverage import map_rows
+from .._kernels.leverage import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from .._kernels.state import HEADER
 from .block import Block, Schema
-from .source import Pace, Source
+from .source import BlockSource, Pace, Source
 from .state import State, Tally
 from .threads import this_thread
 from .workspace import failure, open_job
 
 T = TypeVar("T")
 NOTHING = np.zeros((1, 0))
+
+
+def shape_of(*matrices: np.ndarray) -> int:
+    """What the kernel may assume of all these, the empty ones apart."""
+    given = [each for each in matrices if each.size]
+    if any(each.shape[0] < each.shape[1] or np.tril(each, -1).any() for each in given):
+        return GENERAL
+    is_identity = len(given) == 1 and np.array_equal(matrices[0], np.eye(len(given[0])))
+    return IDENTITY if is_identity else TRIANGULAR
 
 
 class RowValues(NamedTuple):
@@ -37,7 +46,7 @@ class RowMap(NamedTuple):
     state: State
     expected: Tally | None
     linear: np.ndarray = NOTHING
-    triangular: bool = False
+    shape: int = GENERAL
     negated_coef: np.ndarray = NOTHING
     first_target: int = 0
     whitener: np.ndarray = NOTHING
@@ -60,7 +69,7 @@ class RowMap(NamedTuple):
             job,
             self.state.data,
             self.linear,
-            self.triangular,
+            self.shape,
             self.negated_coef,
             self.first_target,
             self.whitener,
@@ -159,7 +168,11 @@ def collect_rows(
     width: int = 0,
 ) -> np.ndarray:
     """An array of results x rows: the map's own, or the `width` that `finish` makes of them."""
-    width = width or row_map.width
+    width, small = width or row_map.width, source.small_block()
+    if small and not (finish or row_map.expected or small.converted):  # as for one prediction
+        out = np.empty((width, small.stop))
+        row_map.write(small, out, 0, np.zeros(HEADER))
+        return out
     rows = row_map.expected.rows if row_map.expected else source.rows
     whole = np.empty((width, rows)) if source.local and rows is not None else None
 
@@ -176,3 +189,11 @@ def collect_rows(
 
     pieces = _checked_pass(source, row_map, task, lambda a, b: a + b, pace)
     return np.concatenate(pieces or [np.empty((width, 0))], axis=1) if whole is None else whole
+
+
+def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(rows @ matrix).T. BLAS would leave its threads spinning in the way of the next pass."""
+    schema = Schema(rows.shape[1], 0)
+    linear = np.vstack([np.zeros(matrix.shape[1]), matrix])
+    source = BlockSource(Block((rows,), schema, False, len(rows)))
+    return collect_rows(source, RowMap(State.empty(schema, 0), None, linear), Pace(1, False))

@@ -39,6 +39,10 @@ class Source(ABC):
     ) -> T | None:
         """Merge, in row order, what `task` makes of each part. None if there are no rows."""
 
+    def small_block(self) -> Block | None:
+        """All the rows, if they are at hand and too few to be worth threads or a progress bar."""
+        return None
+
     def carrying(self, names: list[str]) -> "Source":
         """The same rows, on blocks that know their offsets and hold these columns as `labels`."""
         if names:
@@ -94,10 +98,13 @@ class BlockSource(Source):
     def __init__(self, block: Block) -> None:
         self.block, self.rows = block, block.stop
 
+    def small_block(self) -> Block | None:
+        return self.block if 0 < self.block.nanoseconds() < INLINE_NANOSECONDS else None
+
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], pace: Pace
     ) -> T | None:
         block = self.block
-        if block.stop and not pace.progress and block.nanoseconds() < INLINE_NANOSECONDS:
+        if not pace.progress and self.small_block():
             return task(block)
         return reduce_blocks([block], self.rows, task, merge, pace)

@@ -12,8 +12,8 @@ from .._kernels.merge import MERGE_ROWS, merge
 from .._kernels.tuning import SLOW_NANOSECONDS, row_nanoseconds, shortest_slice
 from .block import Block, Schema
 from .source import Pace, Source
-from .threads import this_thread
-from .workspace import failure, open_job
+from .threads import NEVER_CANCELLED, this_thread
+from .workspace import failure, new_job, open_job
 
 #: From weakest to strongest; a method's position is its code in the kernels.
 METHODS = ("cholesky", "qr", "auto", "compensated")
@@ -74,9 +74,7 @@ class State:
 
     def __add__(self, other: "State") -> "State":
         total = State(self.schema, min(self.method, other.method), self.data.copy())
-        spare = (
-            State.empty(self.schema, 0).data if (self.scale != other.scale).any() else total.data
-        )
+        spare = np.empty_like(total.data)  # not touched unless the scales differ
         scratch = np.empty(MERGE_ROWS * layout.row_length(self.q))
         merge(layout.SINGLE, total.data, total.data, other.data, spare, scratch)
         return total
@@ -197,7 +195,7 @@ def symmetric(upper: np.ndarray) -> np.ndarray:
 @cache
 def one_step_rows(k: int, q: int) -> int:
     """How many rows `add_block` adds in one quick step, which happens whole or not at all."""
-    return min(shortest_slice(k), int(SLOW_NANOSECONDS / 4 / row_nanoseconds(k, q - k)))
+    return min(shortest_slice(k, q), int(SLOW_NANOSECONDS / 4 / row_nanoseconds(k, q - k)))
 
 
 def state_of(method: int, drops: bool, block: Block) -> State:
@@ -213,3 +211,20 @@ def state_of(method: int, drops: bool, block: Block) -> State:
 def summarise(source: Source, method: int, drops: bool, pace: Pace) -> State | None:
     """The first pass. None if the source has no rows at all."""
     return source.reduce(lambda block: state_of(method, drops, block), State.__add__, pace)
+
+
+class RowFeeder:
+    """Adds single rows through one open job, which saves describing each of them."""
+
+    def __init__(self, schema: Schema, drops: bool) -> None:
+        self._row, self._drops = np.empty((1, schema.p + 1)), drops
+        self._x, self._values = self._row[0, :-1], memoryview(self._row[0])
+        self._block = Block((self._row,), schema, False, 1)
+        self._job, self.shape = new_job(self._block, drops), self._x.shape
+
+    def add(self, state: State, x: np.ndarray, y: float) -> None:
+        self._x[...] = x
+        self._values[-1] = y
+        status = add_rows(self._job, state.method, state.data, False, 0, 1, NEVER_CANCELLED)
+        if status:
+            raise failure(status, self._job, self._block, self._drops)

@@ -9,7 +9,7 @@ import numpy as np
 from .._engine.block import Schema
 from .._engine.solution import products
 from .._engine.source import reduce_block
-from .._engine.state import METHODS, State, one_step_rows, state_of
+from .._engine.state import METHODS, RowFeeder, State, one_step_rows, state_of
 from .._errors import InputError, InputTypeError, listing
 from .._input.blocks import check_width
 from .._input.chunks import chunk_block, name_place
@@ -20,6 +20,8 @@ from .._results.model import Model, coefficient_names
 from . import statefile
 from .single import checked_fit
 
+_FLOAT64 = np.dtype(float)
+
 
 class Accumulator:
     """The sums of the rows seen so far. Its size does not grow with them, and it is thread-safe.
@@ -29,6 +31,7 @@ class Accumulator:
 
     #: What was saved beside the sums, after `load`.
     meta: dict[str, Any] | None = None
+    _feeder: Any = None
 
     def __init__(
         self,
@@ -65,9 +68,16 @@ class Accumulator:
 
     def update(self, X: Any, y: Any, weights: Any = None) -> "Accumulator":
         """Add a chunk of rows, or one bare row. A chunk that is refused changes nothing."""
+        feeder = self._feeder
         try:
-            while not self._add(X, y, weights):
-                pass
+            is_row = feeder and weights is None and isinstance(y, float) and type(X) is np.ndarray
+            if is_row and X.shape == feeder.shape and X.dtype is _FLOAT64:
+                with self._lock:
+                    feeder.add(self._state, X, y)
+                    self._chunks += 1
+            else:
+                while not self._add(X, y, weights):
+                    pass
         except (InputError, InputTypeError) as error:
             name_place(error, f"chunk {self._chunks}")
             raise
@@ -84,6 +94,8 @@ class Accumulator:
                 assert self._state is not None
                 self._state.add_block(block, options.drops)
                 self._chunks += 1
+            if block.stop == 1 == known.schema.m and not self._feeder:
+                self._feeder = RowFeeder(known.schema, options.drops)
             return True
         if known is None:
             coefficient_names(block.schema.names, options.intercept)

@@ -1,7 +1,8 @@
 """Tables that are read a batch at a time. Reading is their own library's job."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate, groupby
 from typing import Any, TypeVar
 
 from .._engine.block import Block
@@ -13,8 +14,8 @@ from .tables import Table, is_instance, is_table
 
 T = TypeVar("T")
 
-#: Rows in a batch, where we may choose: enough to hide the cost of describing its columns.
-_BATCH_ROWS = 1 << 17
+#: Values in a batch, where we may choose: enough to hide the cost of describing its columns.
+_BATCH_VALUES = 1 << 22
 
 
 def _to_block(encode: Callable[[Table], Block], batch: Any, *_: Any) -> Block:
@@ -36,19 +37,41 @@ class _WholeTable(Source):
         )
 
 
-def _parquet_batches(dataset: Any, columns: list[str]) -> Iterable[Any]:
+def _batch_rows(columns: list[str]) -> int:
+    return max(_BATCH_VALUES // (len(columns) + 8), 1 << 13)
+
+
+def _row_group_runs(file: Any, rows: int) -> Iterator[Any]:
+    """A Parquet file as runs of whole row groups, of about this many rows."""
+    starts = accumulate((group.num_rows for group in file.row_groups), initial=0)
+    for _, run in groupby(zip(file.row_groups, starts, strict=False), lambda each: each[1] // rows):
+        yield file.subset(row_group_ids=[group.id for group, _ in run])
+
+
+def dataset_batches(dataset: Any, columns: list[str]) -> Iterator[Any]:
+    """Left to itself, pyarrow's threaded scan runs gigabytes ahead of a slower consumer.
+
+    So it is given a few row groups at a time, or else only one thread.
+    """
     import pyarrow.dataset as ds
 
-    # The defaults read hundreds of megabytes ahead.
+    rows = _batch_rows(columns)
+    scan = {"columns": columns, "batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1}
     is_parquet = isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat)
-    options = ds.ParquetFragmentScanOptions(pre_buffer=False) if is_parquet else None
-    return dataset.to_batches(
-        columns=columns,
-        batch_size=_BATCH_ROWS,
-        batch_readahead=2,
-        fragment_readahead=1,
-        fragment_scan_options=options,
-    )
+    if is_parquet:
+        scan["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
+            pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+        )
+    try:
+        files = dataset.get_fragments()
+    except ValueError:  # a filtered dataset does not give them out
+        is_parquet = False
+    if not is_parquet:
+        yield from dataset.to_batches(**scan, use_threads=False)
+        return
+    for file in files:
+        for run in _row_group_runs(file, 2 * rows):
+            yield from run.to_batches(schema=dataset.schema, **scan)
 
 
 class Batches:
@@ -104,10 +127,10 @@ class Batches:
 
             chosen = data.select(pl.selectors.by_name(columns))
             return StreamSource(
-                lambda: chosen.collect_batches(chunk_size=_BATCH_ROWS), to_block, "batch"
+                lambda: chosen.collect_batches(chunk_size=_batch_rows(columns)), to_block, "batch"
             )
         if isinstance(data, list | tuple):
             return StreamSource(
                 lambda: (each for each in data if Table(each).rows), to_block, "batch"
             )
-        return StreamSource(lambda: _parquet_batches(data, columns), to_block, "batch")
+        return StreamSource(lambda: dataset_batches(data, columns), to_block, "batch")

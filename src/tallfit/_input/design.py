@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import Schema
+from .._engine.block import READABLE, Block, Schema
 from .._engine.source import BlockSource, Source
 from .._errors import InputError
+from .._lazy import lazy
 from .blocks import NO_TARGET, ArraySource, make_block
 from .chunks import chunk_source, is_flat, is_named_row, one_row
 from .dask import dask_source, is_dask
@@ -51,10 +52,17 @@ class Design:
             )
         )
 
+    @lazy
+    def _without_targets(self) -> Schema:
+        return Schema(self.schema.p, 0, self.schema.given_names)
+
     def new_rows(self, X: Any) -> Source:
         """X alone, for prediction."""
-        schema = self.schema
-        like = Schema(schema.p, 0, schema.given_names)
+        like = self._without_targets
+        if type(X) is np.ndarray and X.dtype in READABLE and X.shape[-1:] == (like.p,):
+            rows = X if X.ndim == 2 else X[None]
+            if rows.ndim == 2:
+                return BlockSource(Block((rows,), like, False, len(rows)))
         if is_dask(X):
             return dask_source(X, NO_TARGET, None, like)
         if like.p == 0:

@@ -117,14 +117,26 @@ def as_labels(values: Any, where: str) -> Labels:
     return _array_labels(array, where)
 
 
+def _check_length(length: int, where: str, rows: int) -> None:
+    if length != rows:
+        raise InputError(
+            f"{where} has {length} labels and the data has {rows} rows. "
+            "Give one for each input row, dropped rows too."
+        )
+
+
+def label_keys(values: Any, where: str, rows: int) -> np.ndarray:
+    """Integers that are equal just where the labels are. Integer labels are that already."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu":
+        _check_length(len(values), where, rows)
+        return values
+    return complete_labels(values, where, rows).codes
+
+
 def complete_labels(values: Any, where: str, rows: int) -> Labels:
     """Labels for exactly `rows` rows, none of them null."""
     labels = as_labels(values, where)
-    if len(labels.codes) != rows:
-        raise InputError(
-            f"{where} has {len(labels.codes)} labels and the data has {rows} rows. "
-            "Give one for each input row, dropped rows too."
-        )
+    _check_length(len(labels.codes), where, rows)
     if rows and labels.codes.min() < 0:
         raise MissingValueError(
             f"{where} has a null label in row {np.argmin(labels.codes)}. "

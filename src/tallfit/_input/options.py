@@ -11,7 +11,6 @@ from .._engine.state import METHODS
 from .._errors import InputError, InputTypeError, listing
 
 _METHOD_CODES = {name: code for code, name in enumerate(METHODS)}
-_DEFAULT_PACE = Pace()
 
 
 class Options(NamedTuple):
@@ -19,6 +18,11 @@ class Options(NamedTuple):
     method: int
     drops: bool
     pace: Pace
+
+
+_DEFAULTS = [
+    Options(intercept, _METHOD_CODES["auto"], False, Pace()) for intercept in (False, True)
+]
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -54,14 +58,19 @@ def check_options(
     threads: Any = None,
     progress: Any = None,
 ) -> Options:
-    pace = _DEFAULT_PACE
-    if threads is not None or progress is not None:
-        pace = Pace(
-            None if threads is None else check_count(threads, "threads", 1),
-            None if progress is None else _check_flag(progress, "progress"),
-        )
+    if (
+        method == "auto"
+        and missing == "raise"
+        and threads is progress is None
+        and type(intercept) is bool
+    ):
+        return _DEFAULTS[intercept]
+    pace = Pace(
+        None if threads is None else check_count(threads, "threads", 1),
+        None if progress is None else _check_flag(progress, "progress"),
+    )
     return Options(
-        intercept is True or _check_flag(intercept, "intercept"),
+        _check_flag(intercept, "intercept"),
         _METHOD_CODES[check_choice(method, "method", METHODS)],
         check_choice(missing, "missing", ("raise", "drop")) == "drop",
         pace,

@@ -10,17 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import Deferred
+from .._engine.block import READABLE, Deferred
 from .._errors import InputError, InputTypeError, listing
 from .arrays import Columns, array_columns, text_error, time_error
+
+#: As Polars and Arrow spell them.
+_PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 
 
 def is_instance(value: Any, module: str, *names: str) -> bool:
     """`isinstance` that imports nothing: a library that is not loaded has no instances."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(
-        value, tuple(getattr(loaded, name, ()) for name in names)
-    )
+    if loaded is not None:
+        for name in names:
+            if isinstance(value, getattr(loaded, name, ())):
+                return True
+    return False
 
 
 def is_table(value: Any) -> bool:
@@ -91,9 +98,7 @@ class Table:
         self.where, self.row_index = where, row_index(data)
         #: Labels that have been worked out from the columns, by the variable's name.
         self.remembered: dict[str, Any] = {}
-        if is_instance(data, "pyarrow", "RecordBatch"):
-            data = sys.modules["pyarrow"].Table.from_batches([data])
-        is_arrow = is_instance(data, "pyarrow", "Table")
+        is_arrow = is_instance(data, "pyarrow", "Table", "RecordBatch")
         keys = list(
             data if isinstance(data, Mapping) else data.column_names if is_arrow else data.columns
         )
@@ -156,7 +161,25 @@ def _joined(chunks: list[np.ndarray]) -> Any:
     return Deferred(1, read, chunks[0].itemsize)
 
 
-def _series_numbers(series: Any, where: str) -> Any:
+def _own_buffers(column: Any) -> list[np.ndarray]:
+    """Views of a column's memory, if it is plain numbers with no nulls: the common case."""
+    if is_instance(column, "pandas", "Series"):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype in READABLE
+        return [column.to_numpy()] if plain else []
+    if is_instance(column, "polars", "Series"):
+        if str(column.dtype).lower() not in _PLAIN_TYPES or column.null_count():
+            return []
+        chunks = column.get_chunks() if column.n_chunks() > 1 else [column]
+    elif is_instance(column, "pyarrow", "ChunkedArray", "Array"):
+        if str(column.type) not in _PLAIN_TYPES or column.null_count:
+            return []
+        chunks = getattr(column, "chunks", [column])
+    else:
+        return []
+    return [chunk.to_numpy() for chunk in chunks if len(chunk)]
+
+
+def _converted_series(series: Any, where: str) -> Any:
     import narwhals as nw
 
     native, dtype = series.to_native(), series.dtype
@@ -175,17 +198,14 @@ def _series_numbers(series: Any, where: str) -> Any:
             f"{where} has the dtype {kind}. Convert it to plain, dense numbers first."
         )
 
-    plain = dtype not in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128, nw.Float16)
-    if plain and len(series) and not series.null_count():
-        if is_instance(native, "polars", "Series"):
-            return _joined([chunk.to_numpy() for chunk in native.get_chunks() if len(chunk)])
-        if is_instance(native, "pyarrow", "ChunkedArray"):
-            return _joined([chunk.to_numpy() for chunk in native.chunks if len(chunk)])
     narrow = dtype in (nw.Float32, nw.Float16)
 
     def read(start: int, stop: int) -> list[np.ndarray]:
         rows = series[start:stop]
-        if not dtype.is_integer() or not plain:  # Arrow refuses to cast integers that would round
+        if not dtype.is_integer() or dtype in (
+            nw.Int128,
+            nw.UInt128,
+        ):  # Arrow refuses to cast integers that would round
             rows = rows.cast(nw.Float32 if narrow else nw.Float64)
         return [rows.to_numpy().astype(np.float32 if narrow else float, copy=False)]
 
@@ -194,13 +214,20 @@ def _series_numbers(series: Any, where: str) -> Any:
 
 def vector_columns(value: Any, where: str) -> Columns:
     """Anything but a table."""
-    series = None if type(value) is np.ndarray else as_series(value)
+    if type(value) is np.ndarray:
+        return array_columns(value, where)
+    name, buffers = getattr(value, "name", None), _own_buffers(value)
+    names = None if name is None or name == "" else (str(name),)
+    if buffers:
+        return Columns((_joined(buffers),), len(value), 1, True, names, row_index(value))
+    series = as_series(value)
     if series is None:
         return array_columns(value, where)
-    name = getattr(value, "name", None)
-    names = None if name is None or name == "" else (str(name),)
-    where = f"Column {names[0]!r} of {where}" if names and not where.startswith("Column") else where
-    return Columns((_series_numbers(series, where),), len(series), 1, True, names, row_index(value))
+    if names and not where.startswith("Column"):
+        where = f"Column {names[0]!r} of {where}"
+    return Columns(
+        (_converted_series(series, where),), len(series), 1, True, names, row_index(value)
+    )
 
 
 def as_columns(value: Any, where: str) -> Columns:

@@ -103,7 +103,7 @@ def add_rows(
     for j in range(q):
         job.scale[j], job.unshifted[j] = 1.0, 0.0
     job.limit = max(job.limit, stop)
-    shortest, longest = shortest_slice(k), longest_slice(k)
+    shortest, longest = shortest_slice(k, q), longest_slice(k)
     margin = _CHOLESKY_MARGIN if method == CHOLESKY else _AUTO_MARGIN
     cheap, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)
     exact_until = stop if method == COMPENSATED else start

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .job import OK, WEAK_COLUMNS, WEAK_TARGET, Job, factor_row_length
-from .pairs import Pair, two_product, two_sum
+from .pairs import BiasedSum, Pair, two_product, two_sum
 from .prefetch import reading_ahead
 from .simd import (
     Var,
@@ -15,6 +15,7 @@ from .simd import (
     minimum,
     multiply_add,
     select,
+    splat,
     vectorized,
     when,
 )
@@ -78,17 +79,25 @@ def set_pilot(job: Job) -> None:
 def take_residuals(job: Job) -> None:
     """In a panel packed with no shift, replace y by y - X pilot, rounded once, and shift X."""
     k, stride, panel, pilot, shift = job.k, job.stride, job.panel, job.pilot, job.part.shift
-    with reading_ahead(job) as fetch, loop(0, job.rows, 2 * W) as i:
-        rows = [i, i + W]
-        sums = [[*map(Var, two_sum(panel.load(k * stride + row), -pilot[0]))] for row in rows]
+    with reading_ahead(job) as fetch, loop(0, job.rows, ROW_STEP) as i:
+        rows = [i + r for r in range(0, ROW_STEP, W)]
+        targets = [panel.load(k * stride + row) for row in rows]
+        bounds = [Var(abs(y) + abs(pilot[0])) for y in targets]
         with loop(1, k) as j:
-            fetch(1)
-            for row, (hi, lo) in zip(rows, sums, strict=True):
+            for row, bound in zip(rows, bounds, strict=True):
+                size = abs(panel.load(j * stride + row))
+                bound.value = multiply_add(size, abs(pilot[j]), bound.value)
+        sums = [BiasedSum(4.0 * bound.value) for bound in bounds]
+        with loop(1, k) as j:
+            fetch(2)
+            for row, total in zip(rows, sums, strict=True):
                 value = panel.load(j * stride + row)
-                hi.value, lo.value = Pair(hi.value, lo.value).plus(two_product(value, -pilot[j]))
+                total.add(value, -pilot[j])
                 panel.store(j * stride + row, value - shift[j])
-        for row, (hi, lo) in zip(rows, sums, strict=True):
-            panel.store(k * stride + row, hi.value + lo.value)
+        for row, y, total, bound in zip(rows, targets, sums, bounds, strict=True):
+            total.add(y, 1.0)
+            total.add(splat(pilot[0]), -1.0)
+            panel.store(k * stride + row, total.less(4.0 * bound.value).rounded())
 
 
 @vectorized()

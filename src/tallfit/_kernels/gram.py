@@ -2,17 +2,8 @@
 
 from .job import Job
 from .simd import kernel
-from .survey import NORMS, WEIGHTED_NORMS, survey
-from .tiles import (
-    EXACT,
-    EXACT_WEIGHTED,
-    RECTANGLE,
-    SQUARES,
-    TRIANGLE,
-    add_tiles,
-    tile_side,
-    tile_variant,
-)
+from .survey import set_bounds
+from .tiles import EXACT, RECTANGLE, SQUARES, TRIANGLE, add_tiles, tile_side, tile_variant
 from .tuning import COLUMN_BLOCK
 
 
@@ -25,10 +16,11 @@ def add_gram(job: Job, arithmetic: int) -> None:
     """
     gram, ld, lead, side = job.part.gram, job.part.ld, job.lead, tile_side(arithmetic)
     if arithmetic >= EXACT:
-        survey(WEIGHTED_NORMS if arithmetic == EXACT_WEIGHTED else NORMS, job)
+        set_bounds(arithmetic - EXACT, job)
 
     # The first strip takes the odd columns, so that only whole tiles lie to the right of any.
-    odd = (lead - 1) % side + 1
+    # A lone triangle has registers for one column more.
+    odd = lead if lead == job.end <= side + 1 else (lead - 1) % side + 1
     start = job.begin
     while start < job.end:
         stop = min(max(start, odd) + COLUMN_BLOCK, lead) if start < lead else job.end

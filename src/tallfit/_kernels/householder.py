@@ -5,11 +5,26 @@ Reflectors are applied a tile's width at a time. `job.reflectors` keeps, for eac
 products with the columns of its block, then head and tau.
 """
 
-import math
+from typing import Any
 
 from .combine import ADD, combine, combine_variant
 from .job import REFLECTOR, TILE_ROW, Job
-from .simd import Floats, W, kernel, lane_numbers, multiply_add, select, vectorized
+from .prefetch import reading_ahead
+from .simd import (
+    Floats,
+    Var,
+    W,
+    fold,
+    inline,
+    kernel,
+    lane_numbers,
+    loop,
+    multiply_add,
+    select,
+    splat,
+    sqrt,
+    vectorized,
+)
 from .tiles import RECTANGLE, STORED, add_tiles, tile_variant
 from .tuning import PLAIN_TILE
 
@@ -32,7 +47,7 @@ def _find_amounts(
     backwards, count = divmod(variant, 8)
     reflectors = job.reflectors + first * REFLECTOR
     for c in range(0, PLAIN_TILE, W):
-        amounts: dict[int, object] = {}
+        amounts: dict[int, Any] = {}
         for a in range(count)[:: -1 if backwards else 1]:
             head, row = reflectors[a * REFLECTOR + HEAD], top.load(a * ld + c)
             product = multiply_add(row, head, dots.load(a * TILE_ROW + c))
@@ -67,37 +82,40 @@ def reflect(
         )
 
 
-@kernel
-def _factor_block(job: Job, first: int, count: int, factor: Floats, ld: int) -> None:
-    for j in range(first, first + count):
-        own, diagonal = job.reflectors + j * REFLECTOR, factor + (j * ld + j)
-        add_tiles(tile_variant(STORED, RECTANGLE, 1), job, j, first, first + 1, own, 0)
-        tail, head = own[j - first], diagonal[0]
-        if tail < _NEGLIGIBLE:
-            own[HEAD] = own[TAU] = 0.0
-            continue
-        norm = -math.copysign(math.sqrt(head * head + tail), head)
-        own[HEAD], own[TAU], diagonal[0] = head - norm, 1.0 / (norm * (head - norm)), norm
-        later = first + count - j - 1
-        if later:
-            for c in range(later):
-                job.amounts[c] = own[TAU] * (own[HEAD] * diagonal[1 + c] + own[j - first + 1 + c])
-                diagonal[1 + c] += job.amounts[c] * own[HEAD]
-            combine(
-                combine_variant(ADD, later),
-                job,
-                j,
-                1,
-                job.amounts,
-                0,
-                job.panel + (j + 1) * job.stride,
-            )
+@vectorized(variants=PLAIN_TILE + 1)
+def _factor_block(count: int, job: Job, first: int, factor: Floats, ld: int) -> None:
+    """Make `count` reflectors. Each sweep applies the last one and takes the next's products."""
+    rows, stride, columns = job.rows, job.stride, job.column(first)
+    amounts: dict[int, Any] = {}
+    with reading_ahead(job) as fetch:
+        for a in range(count):
+            sums = [Var(splat(0.0)) for _ in range(count)]
+            with loop(0, rows, W) as i:
+                fetch(1)
+                values = [columns.load(c * stride + i) for c in range(count)]
+                for c, amount in amounts.items():
+                    values[c] = multiply_add(values[a - 1], amount, values[c])
+                    columns.store(c * stride + i, values[c])
+                for value, total in zip(values, sums, strict=True):
+                    total.value = multiply_add(value, values[a], total.value)
+            dots = [fold(each.value) for each in sums]
+            own, top = job.reflectors + (first + a) * REFLECTOR, factor + ((first + a) * ld + first)
+            acts, length = dots[a] >= _NEGLIGIBLE, sqrt(top[a] * top[a] + dots[a])
+            norm = select(top[a] < 0, length, -length)
+            head = own[HEAD] = select(acts, top[a] - norm, 0.0)
+            tau = own[TAU] = select(acts, 1.0 / (norm * head), 0.0)
+            top[a] = select(dots[a] < _NEGLIGIBLE, top[a], norm)  # so that NaN gets through
+            amounts = {c: tau * multiply_add(head, top[c], dots[c]) for c in range(a + 1, count)}
+            for c, amount in amounts.items():
+                top[c] = multiply_add(amount, head, top[c])
+            for c in range(a):
+                own[c] = dots[c]
 
 
-@kernel
+@inline
 def block_size(first: int, stop: int) -> int:
     """The first block takes the odd columns, so that whole tiles lie to the right of each."""
-    return (stop - first - 1) % PLAIN_TILE + 1
+    return stop - first - (stop - first - 1) // PLAIN_TILE * PLAIN_TILE
 
 
 @kernel
@@ -117,7 +135,7 @@ def fold_panel(job: Job, first: int, factor: Floats, ld: int, seeds: bool) -> No
                 factor[first * ld + j] = job.panel[j * job.stride + first - origin]
                 job.panel[j * job.stride + first - origin] = 0.0
         if job.begin == 0:
-            _factor_block(job, first, count, factor, ld)
+            _factor_block(count, job, first, factor, ld)
         start = max(first + count, job.begin)
         reflect(
             job, first, count, start, job.end, factor + (first * ld + start + job.offset), ld, False

@@ -17,6 +17,7 @@ from .simd import (
     Record,
     Var,
     W,
+    inline,
     kernel,
     loop,
     minimum,
@@ -27,11 +28,12 @@ from .simd import (
 from .state import State, fill, row_length, state_size
 from .tuning import PLAIN_TILE, ROW_STEP, TARGET_TILE, panel_rows, square_panel_rows
 
-#: How a run of columns lies in memory: each down a contiguous range, side by side, or neither.
-CONTIGUOUS, ADJACENT, STRIDED = FORMS = range(3)
+#: How a run of columns lies in memory: each down a contiguous range; side by side, with or
+#: without other values between the rows; or none of those.
+CONTIGUOUS, ADJACENT, DENSE, STRIDED = range(4)
 #: Input dtypes, by NumPy's type number.
 DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfd"]
-ITEM_SIZES = sum(dtype.itemsize << 4 * number for number, dtype in enumerate(DTYPES))
+_ITEM_SIZES = sum(dtype.itemsize << 4 * number for number, dtype in enumerate(DTYPES))
 
 #: The rounding that the rank rule allows for in a column.
 PRECISION, FLOAT32_PRECISION = 2.0**-45, 2.0**-23
@@ -55,9 +57,8 @@ class Job(Record):
     # By source column; column 0 is the weights.
     addresses: Ints
     row_steps: Ints
-    layouts: Ints  # type number * 3 + form
+    layouts: Ints  # type number * 4 + form
     run_ends: Ints  # where the run of like columns that this one is in ends
-    keys: Ints  # of the row hash
     precision: Floats
     shift: Floats
     scale: Floats
@@ -77,11 +78,13 @@ class Job(Record):
     end: int
     offset: int  # source column minus panel column, for those
     prescan: int  # look through every tile for gaps before using the first
-    numbered: int
     row_numbers: Ints
     hashes: Ints
     spare_hashes: Ints
     grades: Ints
+    suspects: Ints  # the first row of each vector that needs a closer look
+    suspect_count: int
+    grades_all: int  # gaps are so common that testing for them would cost more than grading
     weights: Floats  # zero in rows that are not used
     squares: Floats
     bounds: Floats
@@ -95,6 +98,7 @@ class Job(Record):
     last_line: int
     cursor: int
     pace: int
+    only_reads: int  # the pass has too little arithmetic to fetch them in
 
     part: State
     scratch: Floats
@@ -103,6 +107,11 @@ class Job(Record):
 
     def column(self, j: Any) -> Floats:
         return self.panel + j * self.stride
+
+
+@inline
+def item_size(layout: int) -> int:
+    return (_ITEM_SIZES >> (layout & -4)) & 15
 
 
 def factor_row_length(q: Any) -> Any:
@@ -133,21 +142,19 @@ def describe(job: Job, arrays: Arrays, skipped: int) -> None:
     """Point the job at the columns of `arrays`: the weights if any, X, then the targets."""
     job.precision[0] = PRECISION
     with _source_columns(job, arrays, skipped) as (j, address, row_step, column_step, number):
-        size = (ITEM_SIZES >> 4 * number) & 15
+        size = item_size(number * 4)
         form = select(column_step == size, ADJACENT, STRIDED)
         form = select((row_step == size) & (job.order.size == 0), CONTIGUOUS, form)
-        job.addresses[j], job.row_steps[j], job.layouts[j] = address, row_step, number * 3 + form
+        job.addresses[j], job.row_steps[j], job.layouts[j] = address, row_step, number * 4 + form
         is_float32 = (number == np.dtype(np.float32).num) & (j > 0)
         job.precision[j] = select(is_float32, FLOAT32_PRECISION, PRECISION)
-        # Low bits rotate the value; zero would leave its sign bit where carries are lost.
-        job.keys[j] = (((j + 1) * 0x1E3779B97F4A7C15) & -64) | (1 + j - j // 63 * 63)
     job.run_ends[job.q - 1] = job.q
     with loop(1, job.q - 1 + job.weighted) as step:
         j = job.q - 1 - step
         layout = job.layouts[j]
-        gap, size = job.addresses[j + 1] - job.addresses[j], (ITEM_SIZES >> layout // 3 * 4) & 15
+        gap, size = job.addresses[j + 1] - job.addresses[j], item_size(layout)
         alike = (layout == job.layouts[j + 1]) & (job.row_steps[j] == job.row_steps[j + 1])
-        joins = alike & ((layout - layout // 3 * 3 != ADJACENT) | (gap == size))
+        joins = alike & (((layout & 3) != ADJACENT) | (gap == size))
         job.run_ends[j] = select(joins, job.run_ends[j + 1], j + 1)
 
 
@@ -163,10 +170,10 @@ def _lay_out(
     ld, columns = row_length(q), k + minimum(m, TARGET_TILE)
     rows = select(forms_q, square_panel_rows(k), panel_rows(columns))
     stride = rows + 8  # off a power of two, or the columns would share cache sets
-    by_column = "addresses row_steps layouts run_ends keys precision zeros own_scale peaks"
+    by_column = "addresses row_steps layouts run_ends precision zeros own_scale peaks"
     sizes = {
         **dict.fromkeys([*by_column.split(), "unshifted", "pilot", "bounds"], ld),
-        **dict.fromkeys(["row_numbers", "hashes", "spare_hashes", "grades"], stride),
+        **dict.fromkeys(["row_numbers", "hashes", "spare_hashes", "grades", "suspects"], stride),
         **dict.fromkeys(["weights", "squares"], stride),
         "amounts": 2 * PLAIN_TILE * TILE_ROW,
         "panel": (select(forms_q, 2 * k, columns) + max(W, PLAIN_TILE)) * stride,
@@ -180,8 +187,13 @@ def _lay_out(
         job.k, job.q, job.lead, job.order = k, q, select(m == 1, q, k), order
         job.weighted, job.drops = select(weighted, 1, 0), select(drops, 1, 0)
         job.panel_rows, job.stride, job.shift, job.scale = rows, stride, job.zeros, job.own_scale
-        job.limit = job.prescan = job.numbered = job.cursor = job.last_line = 0
-        job.pace = 1
+        job.limit = job.offset = job.prescan = job.suspect_count = job.grades_all = job.cursor = (
+            job.last_line
+        ) = 0
+        job.pace, job.only_reads = 1 << 15, 0
+        with when(~weighted):  # the ones column is zero in just the same rows
+            job.weights = job.panel
+        fill(job.grades.view(Floats), stride, 0.0)
         fill(job.zeros, ld, 0.0)
         fill(job.own_scale, ld, 1.0)
         with loop(0, 8) as i:

@@ -1,6 +1,18 @@
 """Numbering labels, and sorting or summing rows by those numbers."""
 
-from .simd import Floats, Ints, kernel
+from .simd import (
+    Floats,
+    Ints,
+    W,
+    kernel,
+    lane_numbers,
+    loop,
+    minimum,
+    prefetch,
+    select,
+    transpose,
+    vectorized,
+)
 
 
 @kernel
@@ -52,11 +64,48 @@ def sort_by_code(codes: Ints, bounds: Ints, order: Ints) -> None:
 
 
 @kernel
-def add_by_code(
-    values: Floats, value_step: int, row_step: int, width: int, codes: Ints, sums: Floats
-) -> None:
-    """sums[codes[i], j] += values[i * row_step + j * value_step], for j below `width`."""
+def number_small_keys(keys: Ints, least: int, table: Ints, codes: Ints, first_rows: Ints) -> int:
+    """As `number_keys`, where the table has a place for every key from `least` on."""
+    count = 0
     for i in range(codes.size):
-        total, row = sums + codes[i] * width, values + i * row_step
-        for j in range(width):
-            total[j] += row[j * value_step]
+        place = keys[i] - least
+        if not table[place]:
+            first_rows[count] = i
+            table[place] = count = count + 1
+        codes[i] = table[place] - 1
+    return count
+
+
+@vectorized()
+def add_rows_by_code(values: Floats, width: int, codes: Ints, sums: Floats) -> None:
+    """sums[codes[i]] += values[i], for rows of `width` values, a multiple of W."""
+    with loop(0, codes.size) as i:
+        place = codes[i] * width
+        with loop(0, width, W) as j:
+            sums.store(place + j, sums.load(place + j) + values.load(i * width + j))
+
+
+@vectorized()
+def add_scores_by_code(
+    columns: Floats, multipliers: Floats, codes: Ints, sums: Floats, width: int
+) -> None:
+    """sums[codes[i], j] += multipliers[i] * columns[j, i]; NaN adds nothing.
+
+    sums  in/out  rows `width` apart, with room for the columns rounded up to whole vectors
+    """
+    rows = codes.size
+    whole, count = rows & -W, columns.size // rows
+    with loop(0, whole, W) as i:
+        multiplier, ahead = multipliers.load(i), minimum(i + 2 * W, whole - W)
+        with loop(0, count, W) as j:
+            scores = [
+                columns.load(minimum(j + c, count - 1) * rows + i) * multiplier for c in range(W)
+            ]
+            for lane, row in enumerate(transpose(scores)):
+                place = codes[i + lane] * width + j
+                prefetch((sums + (codes[ahead + lane] * width + j)).address)
+                wanted = (row == row) & (lane_numbers() + j < count)
+                sums.store(place, sums.load(place) + select(wanted, row, 0.0))
+    with loop(whole, rows) as i, loop(0, count) as j:
+        score = columns[j * rows + i] * multipliers[i]
+        sums[codes[i] * width + j] += select(score == score, score, 0.0)

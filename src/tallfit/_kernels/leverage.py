@@ -7,7 +7,10 @@ from .panels import load_tile, tile_count
 from .screen import book_rows
 from .simd import Floats, W, inline, kernel, loop, select, vectorized
 from .state import State, fill
-from .tuning import PLAIN_TILE, ROW_STEP
+from .tuning import PLAIN_TILE, ROW_STEP, rows_in_l1
+
+#: What is known of a matrix, and so need not be multiplied out.
+GENERAL, TRIANGULAR, IDENTITY = range(3)
 
 
 @vectorized()
@@ -33,24 +36,31 @@ def _weigh_squares(job: Job) -> None:
 
 
 @kernel
-def _write_values(job: Job, linear: Floats, triangular: bool, out: Floats, n: int) -> None:
+def _write_values(job: Job, linear: Floats, shape: int, out: Floats, n: int) -> None:
     count, spare = linear.size // job.k, job.panel + job.end * job.stride
+    if shape == IDENTITY:
+        for j in range(count):
+            _write(job, job.panel + j * job.stride, 1.0, out + j * n)
+        return
     for first in range(0, count, PLAIN_TILE):
         width = min(PLAIN_TILE, count - first)
-        depth = first + width if triangular else job.k
+        depth = first + width if shape == TRIANGULAR else job.k
         combine(combine_variant(SET, width), job, 0, depth, linear + first, count, spare)
         for c in range(width):
             _write(job, spare + c * job.stride, 1.0, out + (first + c) * n)
 
 
 @kernel
-def _write_leverage(job: Job, whitener: Floats, triangular: bool, out: Floats) -> None:
+def _write_leverage(job: Job, whitener: Floats, shape: int, out: Floats) -> None:
     """w |x' R^-1|^2. Cost: rows * k^2 flops, as R^-1 is triangular."""
     count = whitener.size // job.k
     _clear_squares(job)
     first, width = 0, (count - 1) % PLAIN_TILE + 1
     while first < count:
-        variant, depth = combine_variant(ADD_SQUARES, width), first + width if triangular else job.k
+        variant, depth = (
+            combine_variant(ADD_SQUARES, width),
+            first + width if shape == TRIANGULAR else job.k,
+        )
         combine(variant, job, 0, depth, whitener + first, count, job.squares)
         first, width = first + width, PLAIN_TILE
     _weigh_squares(job)
@@ -82,7 +92,7 @@ def map_rows(
     job: Job,
     fitted: State,
     linear: Floats,
-    triangular: bool,
+    shape: int,
     negated_coef: Floats,
     first_target: int,
     whitener: Floats,
@@ -105,7 +115,7 @@ def map_rows(
         w |x' whitener|^2
         w                        scaled
 
-    Each matrix has k rows. `triangular` says that linear and whitener are upper triangular.
+    Each matrix has k rows. `shape` describes both linear and whitener.
 
     out    out  column-major with n rows; row `start` goes to row `at`
     tally  out  a zeroed header, for the counts and the checksum
@@ -113,6 +123,10 @@ def map_rows(
     job.shift, job.scale, job.limit = fitted.shift, fitted.scale, stop
     values = linear.size // job.k
     after_residuals = values + negated_coef.size // job.k
+    products = (0 if shape == IDENTITY else values) + after_residuals - values + whitener.size
+    job.only_reads = products < PLAIN_TILE or tile_count(job) > 1
+    if job.only_reads and tile_count(job) == 1:
+        job.panel_rows = min(job.panel_rows, max(rows_in_l1(job.q), ROW_STEP))
     row = start
     while row < stop:
         rows, place, status = min(job.panel_rows, stop - row), out + (at + row - start), OK
@@ -121,9 +135,9 @@ def map_rows(
             if status != OK:
                 break
             if tile == 0 and values:
-                _write_values(job, linear, triangular, place, n)
+                _write_values(job, linear, shape, place, n)
             if tile == 0 and whitener.size:
-                _write_leverage(job, whitener, triangular, place + after_residuals * n)
+                _write_leverage(job, whitener, shape, place + after_residuals * n)
             if tile == 0 and with_weights:
                 _write(job, job.weights, 1.0, place + (after_residuals + min(whitener.size, 1)) * n)
             if negated_coef.size:

@@ -3,15 +3,11 @@
 import math
 
 from .accumulate import AUTO, add_rows
-from .cholesky import (
-    NOBS,
-    RANK,
-    UNIT_STDERR,
-    solution_size,
-    solve,
-    workspace_rows,
-)
+from .cholesky import NOBS, RANK, UNIT_STDERR, solution_size, solve, workspace_rows
 from .job import OK, Job, describe
+from .pack import choose_rows, pack
+from .prefetch import plan_ahead
+from .qr import copy_words
 from .simd import Arrays, Floats, Ints, W, inline, kernel, select
 from .state import (
     SINGLE,
@@ -50,6 +46,18 @@ def member_words(k: int) -> int:
 def aligned(memory: Floats) -> Floats:
     """Skips up to 7 words, to a cache line."""
     return memory + ((-memory.address & 63) >> 3)
+
+
+@kernel
+def copy_columns(job: Job, rows: int, out: Floats) -> None:
+    """Write the job's columns, as they are, one after another into `out`."""
+    job.limit, job.only_reads, job.grades_all = rows, 1, 1
+    for row in range(0, rows, job.panel_rows):
+        plan_ahead(job, 1, job.k, row + job.panel_rows)
+        choose_rows(job, row, min(job.panel_rows, rows - row))
+        pack(job, 1, job.k, True)
+        for j in range(1, job.k):
+            copy_words(out + ((j - 1) * rows + row), job.panel + j * job.stride, job.rows)
 
 
 @kernel

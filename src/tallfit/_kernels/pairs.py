@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .simd import fma, select
+from .simd import Var, fma, select, splat
 
 
 class Pair(NamedTuple):
@@ -55,3 +55,24 @@ def two_sum(a: Any, b: Any) -> Pair:
 def two_product(a: Any, b: Any) -> Pair:
     hi = a * b
     return Pair(hi, fma(a, b, -hi))
+
+
+class BiasedSum:
+    """A sum of products that keeps every rounding error, in four operations for each.
+
+    It starts at a bias at least four times any partial sum. The total then moves little
+    enough for each step to be an exact difference, and one fma recovers what the step lost.
+    """
+
+    def __init__(self, bias: Any) -> None:
+        self._total, self._error = Var(splat(bias)), Var(splat(0.0))
+
+    def add(self, a: Any, b: Any, a_lo: Any = None) -> None:
+        before = self._total.value
+        after = self._total.value = fma(a, b, before)
+        lost = fma(a, b, before - after)
+        self._error.value += lost if a_lo is None else fma(a_lo, b, lost)
+
+    def less(self, bias: Any) -> Pair:
+        """The sum. The bias is passed again, so that it need hold no register meanwhile."""
+        return Pair(self._total.value - bias, self._error.value)

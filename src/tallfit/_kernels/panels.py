@@ -5,7 +5,7 @@ from .pack import choose_rows, pack
 from .prefetch import plan_ahead
 from .screen import has_gap, screen
 from .simd import inline, kernel, maximum, minimum, select
-from .tuning import TARGET_TILE
+from .tuning import NARROW_COLUMNS, TARGET_TILE
 
 
 @inline
@@ -22,6 +22,16 @@ def choose_tile(job: Job, tile: int) -> None:
 
 
 @kernel
+def _plan_next(job: Job) -> None:
+    following = job.end + job.offset
+    if following < job.q:
+        plan_ahead(job, following, min(following + TARGET_TILE, job.q), job.row)
+    else:
+        row = job.row + job.rows * (2 if job.q <= NARROW_COLUMNS else 1)
+        plan_ahead(job, 1 - job.weighted, min(job.k + TARGET_TILE, job.q), row)
+
+
+@kernel
 def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     """Pack and screen one tile of a panel. Call for each tile in turn.
 
@@ -29,29 +39,22 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     rows already used should not have been. The caller must then start its work again.
     """
     tiles, first = tile_count(job), 1 - job.weighted
-    following = job.k + (tile + 1) * TARGET_TILE
-    if tile + 1 < tiles:
-        plan_ahead(job, following, min(following + TARGET_TILE, job.q), row)
-    else:
-        plan_ahead(job, first, min(job.k + TARGET_TILE, job.q), row + rows)
     if tile == 0:
         choose_rows(job, row, rows)
 
     if tile == 0 and job.prescan:
+        hashes, job.hashes = job.hashes, job.spare_hashes  # each column counts once, in its turn
         for later in range(1, tiles):
             choose_tile(job, later)
-            pack(job, job.begin + job.offset, job.end + job.offset, later == 1)
-    choose_tile(job, tile)
-    if tile == 0:
-        pack(job, first, job.end, not (job.prescan and tiles > 1))
-    else:
-        hashes = job.hashes
-        if job.prescan:  # these columns are in the hash already
-            job.hashes = job.spare_hashes
-        pack(job, job.begin + job.offset, job.end + job.offset, False)
+            _plan_next(job)
+            pack(job, job.begin + job.offset, job.end + job.offset, False)
         job.hashes = hashes
+    choose_tile(job, tile)
+    _plan_next(job)
+    pack(job, max(job.begin + job.offset, first), job.end + job.offset, tile == 0)
 
     refused = screen(job.weighted, job) if tile == 0 else -1
+    job.grades_all = 8 * job.missing > rows
     if tiles > 1 and not job.prescan and (refused >= 0 or has_gap(job)):
         job.prescan = 1
         return RETRY

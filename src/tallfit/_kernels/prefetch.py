@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .job import CONTIGUOUS, ITEM_SIZES, Job
+from .job import CONTIGUOUS, Job, item_size
 from .simd import Var, W, inline, kernel, lane_numbers, loop, minimum, prefetch
 
 _FRACTION = 16  # bits of the cursor and the pace that lie below one line
@@ -40,21 +40,30 @@ def _append(job: Job, count: int, address: int, step: int, lines: int) -> int:
     return count + lines
 
 
+@inline
+def _append_picked(job: Job, count: int, address: int, step: int, row: int, rows: int) -> int:
+    ahead, order = job.ahead + count, job.order + row
+    lines = minimum(rows, ahead.size - 16) & -W
+    with loop(0, lines, W) as i:
+        ahead.store(i, order.load(i) * step + address)
+    return count + lines
+
+
 @kernel
 def plan_ahead(job: Job, first: int, last: int, row: int) -> None:
     """List the lines of source columns first..last in the panel that starts at `row`."""
     rows, count, j = min(job.panel_rows, job.limit - row), 0, first
     while j < last and rows > 0:
         layout, step = job.layouts[j], job.row_steps[j]
-        width = 1 if layout % 3 == CONTIGUOUS else min(job.run_ends[j], last) - j
+        width = 1 if layout & 3 == CONTIGUOUS else min(job.run_ends[j], last) - j
         span = job.addresses[j + width - 1] - job.addresses[j]
         if not 0 <= span <= 64 * width:
             width, span = 1, 0
-        span += (ITEM_SIZES >> layout // 3 * 4) & 15
+        span += item_size(layout)
         address = job.addresses[j]
         if job.order.size:
-            for i in range(row, row + rows):
-                count = _append(job, count, address + job.order[i] * step, 64, (span + 63) >> 6)
+            for within in range(0, span + 56, 64):  # a row may straddle one more line
+                count = _append_picked(job, count, address + min(within, span - 1), step, row, rows)
         elif abs(step) <= span + 64:
             lines = (rows * abs(step) + 63) >> 6
             count = _append(job, count, address + row * step, 64 if step > 0 else -64, lines)
@@ -66,7 +75,7 @@ def plan_ahead(job: Job, first: int, last: int, row: int) -> None:
         j += width
     for i in range(8):  # a fetch may run past the end
         job.ahead[count + i] = job.address
-    turns = job.cursor // job.pace
-    wanted = (count << _FRACTION) // turns + 1 if turns else 1 << _FRACTION
-    job.pace = min(wanted + (wanted >> 4), 1 << _FRACTION)
+    if count and job.last_line and job.cursor:
+        wanted = 1.06 * (count << _FRACTION) * job.pace / job.cursor
+        job.pace = int(min(wanted + 1, 1 << _FRACTION))
     job.cursor, job.last_line = 0, count

@@ -6,7 +6,7 @@ Q is column-major. R is indexed by source column, so its row and column 0 are no
 from .householder import block_size, fold_panel, reflect
 from .job import OK, REFLECTOR, STOPPED, Job
 from .panels import load_tile
-from .screen import weigh
+from .screen import blank_unused
 from .simd import Floats, W, inline, kernel, loop
 from .state import fill, row_length
 from .tuning import PLAIN_TILE
@@ -49,8 +49,7 @@ def reduce_rows(
         status = STOPPED if cancelled[0] else load_tile(job, row, rows, 0)
         if status != OK:
             return status
-        if rows & (W - 1):
-            weigh(0, job)
+        blank_unused(job)
         if q.size:
             job.reflectors = reflectors + (row - start) // job.panel_rows * k * REFLECTOR
         fold_panel(job, 1, factor, row_length(k), row == start)

@@ -18,16 +18,7 @@ from .members import solution_words, solver_words, write_member
 from .merge import MERGE_ROWS, ONE_ROW, merge
 from .panels import load_tile
 from .simd import Floats, Ints, Record, W, kernel, loop, select, vectorized
-from .state import (
-    SINGLE,
-    STACKED,
-    State,
-    Sums,
-    put_in_stack,
-    reset,
-    stack_size,
-    state_size,
-)
+from .state import SINGLE, STACKED, State, Sums, put_in_stack, reset, stack_size, state_size
 
 
 class Windows(Record):

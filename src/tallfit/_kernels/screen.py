@@ -1,10 +1,11 @@
 """Deciding which of a panel's rows count, and by how much."""
 
 import math
+import operator
 from typing import Any
 
 from .job import Job
-from .pack import INFINITE_GRADE, NAN_GRADE
+from .pack import INFINITE_GRADE, NAN_GRADE, suspect
 from .prefetch import reading_ahead
 from .simd import (
     Var,
@@ -18,6 +19,7 @@ from .simd import (
     loop,
     maximum,
     minimum,
+    rarely,
     select,
     splat,
     sqrt,
@@ -25,99 +27,139 @@ from .simd import (
     vectorized,
     when,
 )
-from .state import State
+from .state import State, fill
 
 _NONE = 1 << 62
+_SUBNORMAL = 2.0**-1000
 
 
-class _LogSum:
-    """Sums logarithms as a product of mantissas and a sum of exponents, 64 to a lane."""
+class _Findings:
+    """What the suspect rows of a panel turn out to be."""
 
-    def __init__(self) -> None:
-        self.mantissas, self.exponents = Var(splat(1.0)), Var(splat(0))
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.first_refused, self.used, self.missing = (
+            Var(splat(_NONE)),
+            Var(splat(0)),
+            Var(splat(0)),
+        )
 
-    def add(self, value: Any) -> None:
-        subnormal = value < 2.0**-1000
-        bits = as_bits(select(subnormal, value * 2.0**100, value))
-        self.exponents.value += (bits >> 52) - select(subnormal, 1123, 1023)
-        self.mantissas.value *= as_float((bits & (1 << 52) - 1) | (1023 << 52))
+    def examine(self, i: Any, weight: Any) -> Any:
+        """Settle one vector of rows. Returns which are used."""
+        job, numbers = self.job, lane_numbers() + i
+        grade, live = job.grades.load(i), numbers < job.rows
+        present = live & (grade < NAN_GRADE)
+        used = present & (weight > 0)
+        refused = (grade >= select(job.drops != 0, INFINITE_GRADE, NAN_GRADE)) | (weight < 0)
+        self.first_refused.value = minimum(
+            self.first_refused.value, select(live & refused, numbers, _NONE)
+        )
+        self.missing.value += select(live & ~present, 1, 0)
+        self.used.value -= select(live & ~used, 1, 0)
+        job.weights.store(i, select(used, weight, 0.0))
+        job.panel.store(i, select(present, 1.0, 0.0))
+        return used
 
-    def total(self) -> Any:
-        product = fold(self.mantissas.value, lambda a, b: a * b)
-        return log(product) + to_float(fold(self.exponents.value)) * math.log(2)
+    def report(self) -> Any:
+        job, result = self.job, Var(-1)
+        job.used, job.missing = job.rows, 0
+        with when(job.suspect_count > 0):
+            job.used, job.missing = job.rows + fold(self.used.value), fold(self.missing.value)
+            first = fold(self.first_refused.value, minimum)
+            result.value = select(first < _NONE, first, -1)
+        return result.value
+
+
+def _screen_weighted(job: Job, findings: _Findings) -> Any:
+    """Sums logarithms as a product of mantissas, 64 to a lane, and a sum of exponents."""
+    grades, weights, ones = job.grades, job.weights, job.panel
+    mantissas, exponents, heaviest = Var(splat(1.0)), Var(splat(0)), Var(splat(0.0))
+    with reading_ahead(job) as fetch, loop(0, job.rows, W) as i:
+        fetch(1)
+        weight = Var(ones.load(i))
+        weights.store(i, weight.value)
+        ones.store(i, 1.0)
+        with rarely(any_lane(weight.value < _SUBNORMAL) | (grades[i] != 0)):
+            suspect(job, i)
+            used = findings.examine(i, weight.value)
+            tiny = used & (weight.value < _SUBNORMAL)
+            exponents.value -= select(tiny, 100, 0)
+            weight.value = select(tiny, weight.value * 2.0**100, select(used, weight.value, 1.0))
+        bits = as_bits(weight.value)
+        exponents.value += bits >> 52
+        mantissas.value *= as_float((bits & (1 << 52) - 1) | (1023 << 52))
+        heaviest.value = maximum(weights.load(i), heaviest.value)
+    refused = findings.report()
+    scale_exponent = (as_bits(job.scale[0]) >> 52) - 1023
+    exponent = fold(exponents.value) - 1023 * ((job.rows + W - 1) & -W) - job.used * scale_exponent
+    job.log_weight = log(fold(mantissas.value, operator.mul)) + to_float(exponent) * math.log(2)
+    job.heaviest = fold(heaviest.value, maximum)
+    return refused
 
 
 @vectorized(variants=2)
 def screen(weighted: int, job: Job) -> int:
     """Set the weights, the ones column and the counts of a packed panel.
 
-    Returns the first row that must be refused, or -1.
+    Returns the first row that must be refused, or -1. Afterwards every unused row is a suspect.
     """
-    rows, grades, weights, ones = job.rows, job.grades, job.weights, job.panel
-    refuse_from = select(job.drops != 0, INFINITE_GRADE, NAN_GRADE)
-    first_refused, unused, missing = Var(splat(_NONE)), Var(splat(0)), Var(splat(0))
-    logs, heaviest = _LogSum(), Var(splat(0.0))
-    with reading_ahead(job) as fetch, loop(0, rows, W) as i:
-        fetch(1)
-        grade, numbers = grades.load(i), lane_numbers() + i
-        present = (grade < NAN_GRADE) & (numbers < rows)
-        weight = ones.load(i) if weighted else splat(1.0)
-        used = present & (weight > 0) if weighted else present
-        with when(any_lane(~used)):
-            live = numbers < rows
-            refused = live & ((grade >= refuse_from) | (weight < 0))
-            first_refused.value = minimum(first_refused.value, select(refused, numbers, _NONE))
-            missing.value += select(live & ~present, 1, 0)
-            unused.value += select(live & ~used, 1, 0)
-        weights.store(i, select(used, weight, 0.0))
-        ones.store(i, select(present, 1.0, 0.0))
-        if weighted:
-            logs.add(select(used, weight, 1.0))
-            heaviest.value = maximum(select(used, weight, 0.0), heaviest.value)
-    job.used, job.missing = rows - fold(unused.value), fold(missing.value)
-    job.log_weight = logs.total() - to_float(job.used) * log(job.scale[0]) if weighted else 0.0
-    job.heaviest = fold(heaviest.value, maximum) if weighted else 1.0
-    first = fold(first_refused.value, minimum)
-    return select(first < _NONE, first, -1)
+    findings = _Findings(job)
+    if weighted:
+        return _screen_weighted(job, findings)
+    fill(job.panel, job.rows, 1.0)
+    with loop(0, job.suspect_count) as listed:
+        findings.examine(job.suspects[listed], splat(1.0))
+    job.log_weight, job.heaviest = 0.0, 1.0
+    return findings.report()
 
 
 @vectorized()
 def has_gap(job: Job) -> bool:
     """Whether any value packed for these rows so far is NaN or infinite."""
     found = Var(splat(False))
-    with loop(0, job.rows, W) as i:
-        found.value |= job.grades.load(i) >= NAN_GRADE
+    with loop(0, job.suspect_count) as listed:
+        found.value |= job.grades.load(job.suspects[listed]) >= NAN_GRADE
     return any_lane(found.value)
 
 
-@vectorized(variants=2)
-def weigh(by_root: int, job: Job) -> None:
-    """Zero the unused rows of the columns in hand; `by_root` multiplies the rest by sqrt(w)."""
+@vectorized()
+def blank_unused(job: Job) -> None:
+    """Zero the unused rows of the columns in hand."""
+    panel, stride, begin, end = job.panel, job.stride, job.begin, job.end
+    with loop(0, job.suspect_count) as listed:
+        i = job.suspects[listed]
+        used = job.weights.load(i) > 0
+        with loop(begin, end) as j:
+            panel.store(j * stride + i, select(used, panel.load(j * stride + i), 0.0))
+
+
+@vectorized()
+def weigh(job: Job) -> None:
+    """Multiply the columns in hand by the roots of the weights."""
     weights, panel, stride, begin, end = job.weights, job.panel, job.stride, job.begin, job.end
-    with reading_ahead(job) as fetch, loop(0, job.rows, W) as i:
-        weight = weights.load(i)
-        root = sqrt(weight)
-        with when(any_lane(weight == 0) | bool(by_root)), loop(begin, end) as j:
-            value = panel.load(j * stride + i)
-            panel.store(j * stride + i, select(weight > 0, value * root if by_root else value, 0.0))
-        if by_root:
-            fetch(2)
+    with reading_ahead(job) as fetch, loop(0, job.rows, 2 * W) as i:
+        fetch(4)
+        roots = {row: sqrt(weights.load(i + row)) for row in (0, W)}
+        with loop(begin, end) as j:
+            for row, root in roots.items():
+                panel.store(j * stride + i + row, panel.load(j * stride + i + row) * root)
 
 
 @vectorized()
 def book_rows(job: Job, tally: State) -> None:
     """Add the panel's counts and row hashes to the header of `tally`."""
     rows, hashes = job.rows, job.hashes
-    total, running = Var(splat(0)), Var(splat(0))
-    with reading_ahead(job) as fetch, loop(0, rows, W) as i:
-        fetch(1)
-        # Mixed, or changes to a symmetric design could cancel across rows.
-        mixed = hashes.load(i)
-        mixed = (mixed ^ (mixed >> 32)) * 0x2545F4914F6CDD1D
-        total.value += select(lane_numbers() + i < rows, mixed ^ (mixed >> 29), 0)
+    total, running, last = Var(splat(0)), Var(splat(0)), (rows - 1) & -W
+    hashes.store(last, select(lane_numbers() + last < rows, hashes.load(last), 0))
+    with loop(0, rows, W) as i:
+        # Not linear, or changes to a symmetric design could cancel across rows.
+        row_hash = hashes.load(i)
+        folded = (row_hash ^ (row_hash >> 32)) & 0xFFFFFFFF
+        total.value += row_hash + folded * folded
         running.value += total.value
-    past_end = tally.rows + ((rows + W - 1) & -W)
-    tally.hash_moment += fold(total.value * (lane_numbers() + past_end) - running.value * W)
+    tally.hash_moment += fold(
+        total.value * (lane_numbers() + (tally.rows + last + W)) - running.value * W
+    )
     tally.hash_sum += fold(total.value)
     tally.rows += rows
     tally.dropped += job.missing

@@ -7,12 +7,21 @@ from .gram import add_gram
 from .householder import fold_panel
 from .job import OK, STOPPED, TILE_ROW, Job
 from .panels import choose_tile, load_tile, tile_count
-from .screen import book_rows, weigh
+from .screen import blank_unused, book_rows, weigh
 from .simd import Floats, W, kernel
 from .state import SINGLE, reset
-from .survey import NORMS, ZEROS, pick_shifts, survey
-from .tiles import EXACT, EXACT_WEIGHTED, PLAIN, STORED, TRIANGLE, add_tiles, tile_variant
-from .tuning import SAMPLE_ROWS
+from .survey import BLANK_COLUMNS, EVERY_COLUMN, SHIFTED_COLUMNS, find_peaks, pick_shifts
+from .tiles import (
+    EXACT,
+    EXACT_WEIGHTED,
+    PLAIN,
+    PLAIN_WEIGHTED,
+    STORED,
+    TRIANGLE,
+    add_tiles,
+    tile_variant,
+)
+from .tuning import SAMPLE_ROWS, WEIGH_IN_TILE
 
 #: RESIDUAL is PLAIN with y - X pilot packed for y. MEASURE only finds the columns' peaks.
 PLAIN_SUMS, RESIDUAL_SUMS, EXACT_SUMS, HOUSEHOLDER, MEASURE = range(5)
@@ -70,17 +79,21 @@ def _add_factor(job: Job) -> None:
 def _sum_tile(job: Job, mode: int) -> None:
     if mode == RESIDUAL_SUMS:
         take_residuals(job)
-    by_root = job.weighted and mode != EXACT_SUMS and mode != MEASURE
-    if by_root or job.used < (job.rows + W - 1) & -W:
-        weigh(1 if by_root else 0, job)
+    if job.suspect_count:
+        blank_unused(job)
+    if mode == MEASURE:
+        heaviest = max(job.peaks[0], job.heaviest)
+        find_peaks(job, EVERY_COLUMN)
+        job.peaks[0] = heaviest
+        return
+    find_peaks(job, SHIFTED_COLUMNS if mode == EXACT_SUMS else BLANK_COLUMNS)
     if mode == EXACT_SUMS:
         add_gram(job, EXACT_WEIGHTED if job.weighted else EXACT)
-    elif mode == MEASURE:
-        heaviest = max(job.peaks[0], job.heaviest)
-        survey(NORMS, job)
-        job.peaks[0] = heaviest
+    elif mode != HOUSEHOLDER and job.weighted and job.q <= WEIGH_IN_TILE:
+        add_gram(job, PLAIN_WEIGHTED)
     else:
-        survey(ZEROS, job)
+        if job.weighted:
+            weigh(job)
         if mode == HOUSEHOLDER:
             _fold_tile(job)
         else:

@@ -20,18 +20,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from .pairs import Pair
-from .simd import (
-    Floats,
-    Record,
-    W,
-    fold,
-    inline,
-    lane_numbers,
-    loop,
-    select,
-    splat,
-    vectorized,
-)
+from .simd import Floats, Record, W, fold, inline, lane_numbers, loop, select, splat, vectorized
 
 SINGLE, STACKED = 0, 1
 NOBS, HEADER = 16, 24

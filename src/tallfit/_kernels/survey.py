@@ -1,5 +1,7 @@
 """Looking over a panel's columns, for their shifts, norms and magnitudes."""
 
+from typing import Any
+
 from .job import Job
 from .prefetch import reading_ahead
 from .simd import (
@@ -21,37 +23,54 @@ from .simd import (
     when,
 )
 
-#: What `survey` measures. ZEROS only tells all-zero columns from ones whose squares underflow.
-ZEROS, NORMS, WEIGHTED_NORMS = range(3)
+#: Whose peaks are wanted: columns that are zero so far, which tells them from ones whose
+#: squares underflow; those and the shifted ones; or all.
+BLANK_COLUMNS, SHIFTED_COLUMNS, EVERY_COLUMN = range(3)
 INFINITY = float("inf")
 
 
-@vectorized(variants=3)
-def survey(purpose: int, job: Job) -> None:
-    """Raise `job.peaks` to the magnitudes in hand, and set `job.bounds` to twice the norms.
+@vectorized()
+def find_peaks(job: Job, which: int) -> None:
+    """Raise `job.peaks` to the magnitudes in hand."""
+    rows, end = job.rows, job.end
+    peaks, shifts = job.peaks + job.offset, job.part.shift + job.offset
+
+    def is_wanted(peak: Any, shift: Any) -> Any:
+        return select(shift == 0, peak == 0, which >= SHIFTED_COLUMNS) | (which == EVERY_COLUMN)
+
+    with loop(job.begin, end, W) as first:
+        wanted = (lane_numbers() + first < end) & is_wanted(peaks.load(first), shifts.load(first))
+        with (
+            when(any_lane(wanted)),
+            loop(first, minimum(first + W, end)) as j,
+            when(is_wanted(peaks[j], shifts[j])),
+        ):
+            column, last = job.column(j), (rows - 1) & -W
+            largest = [Var(splat(peaks[j])) for _ in range(2)]
+            with loop(0, rows, 2 * W) as i:
+                for row, each in zip([i, minimum(i + W, last)], largest, strict=True):
+                    each.value = maximum(abs(column.load(row)), each.value)
+            peaks[j] = fold(maximum(largest[0].value, largest[1].value), maximum)
+
+
+@vectorized(variants=2)
+def set_bounds(weighted: int, job: Job) -> None:
+    """Set `job.bounds` to twice the norms of the columns in hand.
 
     By Cauchy-Schwarz no partial sum of products then passes a quarter of two bounds' product.
     """
-    rows, stride, weights, end = job.rows, job.stride, job.weights, job.end
-    peaks, shift = job.peaks + job.offset, job.part.shift + job.offset
-    with reading_ahead(job) as fetch, loop(job.begin, end, W) as j:
-        wanted = lane_numbers() + j < end
-        unknown = wanted & (peaks.load(j) == 0) & (shift.load(j) == 0)
-        with when(any_lane(unknown) | (purpose != ZEROS)):
-            largest, squares = ([Var(splat(0.0)) for _ in range(W)] for _ in range(2))
-            columns = job.column(j)
-            with loop(0, rows, W) as i:
-                fetch(1)
-                for c in range(W):
-                    value = columns.load(c * stride + i)
-                    largest[c].value = maximum(abs(value), largest[c].value)
-                    other = value * weights.load(i) if purpose == WEIGHTED_NORMS else value
-                    squares[c].value = multiply_add(value, other, squares[c].value)
-            peak = select(wanted, fold_each([each.value for each in largest], maximum), 0.0)
-            peaks.store(j, maximum(peak, peaks.load(j)))
-            if purpose != ZEROS:
-                norms = sqrt(fold_each([each.value for each in squares]))
-                job.bounds.store(j, select(wanted, 2.0 * norms, 0.0))
+    rows, stride, weights = job.rows, job.stride, job.weights
+    with reading_ahead(job) as fetch, loop(job.begin, job.end, W) as j:
+        columns, squares = job.column(j), [Var(splat(0.0)) for _ in range(W)]
+        with loop(0, rows, W) as i:
+            fetch(1)
+            for c, total in enumerate(squares):
+                value = columns.load(c * stride + i)
+                total.value = multiply_add(
+                    value, value * weights.load(i) if weighted else value, total.value
+                )
+        norms = sqrt(fold_each([each.value for each in squares]))
+        job.bounds.store(j, select(lane_numbers() + j < job.end, 2.0 * norms, 0.0))
 
 
 @vectorized()

@@ -3,13 +3,12 @@
 from typing import Any
 
 from .job import Job
-from .pairs import Pair, two_product
+from .pairs import BiasedSum, Pair, two_product
 from .prefetch import reading_ahead
 from .simd import (
     Floats,
     Var,
     W,
-    fma,
     fold_each,
     inline,
     loop,
@@ -22,7 +21,7 @@ from .simd import (
 from .tuning import EXACT_TILE, PLAIN_TILE
 
 #: Arithmetic. All but STORED add to double-double rows; STORED overwrites float64 rows.
-PLAIN, STORED, EXACT, EXACT_WEIGHTED = range(4)
+PLAIN, PLAIN_WEIGHTED, STORED, EXACT, EXACT_WEIGHTED = range(5)
 #: Shapes: left columns by right ones; the left ones' upper triangle; each right one squared.
 RECTANGLE, TRIANGLE, SQUARES = range(3)
 
@@ -49,21 +48,16 @@ class _PlainSum:
 
 
 class _ExactSum:
-    """Starts at a bias above any partial sum, so each step's rounding error is one fma away."""
-
     def __init__(self, job: Job, left: Any, right: Any) -> None:
-        self.bias = lambda: splat(job.bounds[left] * job.bounds[right])
-        self.total, self.error = Var(self.bias()), Var(splat(0.0))
+        self.bias = lambda: job.bounds[left] * job.bounds[right]
+        self.total = BiasedSum(self.bias())
 
     def add(self, a: Pair, b: Any) -> None:
-        before = self.total.value
-        after = self.total.value = fma(a.hi, b, before)
-        lost = fma(a.hi, b, before - after)
-        self.error.value += lost if a.lo is None else fma(a.lo, b, lost)
+        self.total.add(a.hi, b, a.lo)
 
     def parts(self) -> list[Any]:
-        # The lanes lie on the bias's grid, so the first part also sums exactly.
-        return [self.total.value - self.bias(), self.error.value]
+        # The lanes lie on the bias's grid, so the first part also sums exactly across them.
+        return list(self.total.less(self.bias()))
 
 
 def _flush(sums: list[Any], out: Floats, ld: Any, stored: bool) -> None:
@@ -109,8 +103,8 @@ def add_tiles(
             for i in range(len(cells))
         ]
         for place in places if arithmetic != STORED else []:
-            prefetch(place.address + 8 * width, 3)
-            prefetch((place + ld).address + 8 * width, 3)
+            prefetch(place.address + 8 * width)
+            prefetch((place + ld).address + 8 * width)
         kind = _ExactSum if exact else _PlainSum
         sums = {(i, j): kind(job, first + i, column + j) for row in cells for i, j in row}
         lefts, rights = panel + first * stride, panel + column * stride
@@ -119,8 +113,9 @@ def add_tiles(
             b = [rights.load(j * stride + r) for j in range(width)]
             for i in sorted({i for i, _ in sums}):
                 a = lefts.load(i * stride + r) if shape == RECTANGLE else b[i]
-                weighted = arithmetic == EXACT_WEIGHTED
-                factor = two_product(a, weights.load(r)) if weighted else Pair(a, None)
+                factor = Pair(a * weights.load(r) if arithmetic == PLAIN_WEIGHTED else a, None)
+                if arithmetic == EXACT_WEIGHTED:
+                    factor = two_product(a, weights.load(r))
                 for j in range(width):
                     if (i, j) in sums:
                         sums[i, j].add(factor, b[j])

@@ -1,11 +1,22 @@
 """Every tile, panel, slice and thread threshold, with its reason."""
 
-from .simd import REGISTERS, W, inline, maximum, minimum
+from .simd import REGISTERS, W, inline, maximum, minimum, select
 
 #: Side of a square Gram tile. A plain product holds one register and a compensated one two,
 #: and the tile's columns need a side's worth more.
 PLAIN_TILE = 5 if REGISTERS == 32 else 3
 EXACT_TILE = 3 if REGISTERS == 32 else 2
+
+#: Columns packed together, with their shifts and scales in registers.
+PACK_GROUP = REGISTERS // 4
+#: Rows of a row-major array that are packed across all its columns before the next ones.
+PACK_BAND = 16
+
+#: Up to this many columns, weighing inside the tile is cheaper than taking square roots.
+WEIGH_IN_TILE = 4 * PLAIN_TILE
+
+#: So narrow a panel is done sooner than memory answers, so the one after next is fetched.
+NARROW_COLUMNS = 3
 
 #: Row vectors in a tile of `combine`, and the rows that panels are allocated in.
 ROW_VECTORS = 4
@@ -23,13 +34,18 @@ SOLVE_BLOCK = 16
 
 
 @inline
+def rows_in_l1(columns: int) -> int:
+    """A panel of 16 KB, which stays in L1 while its source streams through."""
+    return 2048 // columns // ROW_STEP * ROW_STEP
+
+
+@inline
 def panel_rows(columns: int) -> int:
     """As many rows as fit L1, but enough to hide a tile's flush.
 
     A lane may sum 64 products at most: longer chains cost up to two digits.
     """
-    fitting = 2560 // columns // ROW_STEP * ROW_STEP
-    return minimum(maximum(fitting, 256), 64 * W)
+    return minimum(maximum(rows_in_l1(columns), select(columns <= 32, 192, 256)), 64 * W)
 
 
 @inline
@@ -39,9 +55,9 @@ def square_panel_rows(k: int) -> int:
 
 
 @inline
-def shortest_slice(k: int) -> int:
+def shortest_slice(k: int, q: int) -> int:
     """Fewer rows than this are summed exactly: a plain slice would not repay its test."""
-    return maximum(8 * k, 1024)
+    return maximum(8 * k, select(q - k > TARGET_TILE, 512, 1024))
 
 
 @inline
@@ -54,12 +70,14 @@ def longest_slice(k: int) -> int:
 INLINE_NANOSECONDS = 200_000
 #: A call longer than this runs on a pool thread, so that Ctrl-C can reach the caller.
 SLOW_NANOSECONDS = 50_000_000
-#: Rows for each column that a thread's part needs, to repay its test and its merge.
-PART_ROWS_PER_COLUMN = 32
+#: A thread's part is at least this many of the shortest slices, to repay its tests and its merge.
+PART_SLICES = 6
 #: A part reads no more, so that Ctrl-C is prompt even from a slow disk.
 PART_BYTES = 64 << 20
 #: Rows that must be converted or computed are made this many bytes at a time.
 PIECE_BYTES = 2 << 20
+#: Targets of a row-major Y that are transposed together for `fit_each`.
+STAGED_TARGETS = 48
 #: Members with more columns are solved one by one: a stack of them would outgrow the cache.
 STACK_COLUMNS = 24
 

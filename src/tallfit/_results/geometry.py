@@ -65,7 +65,7 @@ def project(model: Model, v: Any) -> np.ndarray:
     check_same_index({"The data": source.row_index, "v": columns.row_index})
     arrays = [array for each in columns.arrays for array in read_rows(each, 0, rows)]
     values = arrays[0].reshape(rows, -1) if len(arrays) == 1 else np.column_stack(arrays)
-    row_map = model.row_map(whitener, triangular=True, weights=True)
+    row_map = model.row_map(whitener, weights=True)
     effects = reduce_rows(
         source.carrying([]), row_map, partial(_coordinates, values), np.add, model.options.pace
     )

@@ -46,7 +46,7 @@ def _joined(labels: tuple[np.ndarray, ...]) -> np.ndarray:
 def combine_clusters(parts: list[ClusterSums]) -> ClusterSums:
     keys = [_joined(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
     codes, first_rows = number_clusters(keys)
-    sums, start = np.zeros((len(first_rows), parts[0].sums.shape[1])), 0
+    sums, start = np.zeros((len(first_rows), *parts[0].sums.shape[1:])), 0
     for part in parts:
         add_by_code(sums, codes[start : start + len(part.sums)], part.sums)
         start += len(part.sums)
@@ -58,6 +58,17 @@ def merge_clusters(a: list[ClusterSums], b: list[ClusterSums]) -> list[ClusterSu
     parts = a + b
     pending = sum(len(part.sums) for part in parts[1:])
     return [combine_clusters(parts)] if pending >= 2 * len(parts[0].sums) else parts
+
+
+def _moving_sums(values: np.ndarray, length: int) -> np.ndarray:
+    """The sums of each `length` consecutive values, by doubling: no running sum is subtracted."""
+    sums, covered = values, 1
+    for digit in f"{length:b}"[1:]:
+        sums = sums[..., : max(sums.shape[-1] - covered, 0)] + sums[..., covered:]
+        covered *= 2
+        if digit == "1":
+            sums, covered = sums[..., :-1] + values[..., covered:], covered + 1
+    return sums
 
 
 class WindowSums(NamedTuple):
@@ -74,9 +85,7 @@ class WindowSums(NamedTuple):
     @classmethod
     def of(cls, scores: np.ndarray, lags: int) -> "WindowSums":
         rows = scores.shape[-1]
-        running = np.cumsum(scores, axis=-1)
-        windows = running[..., lags:].copy()
-        windows[..., 1:] -= running[..., : max(rows - lags - 1, 0)]
+        windows = _moving_sums(scores, lags + 1)
         return cls(
             lags,
             outer_sum(windows),

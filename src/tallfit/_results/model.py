@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.factor import Factor
-from .._engine.rows import NOTHING, RowMap
+from .._engine.rows import NOTHING, RowMap, shape_of
 from .._engine.solution import Solution, scaled_products, solve
 from .._engine.source import Source
 from .._engine.state import METHODS, State, Tally
@@ -109,7 +109,7 @@ class Model:
         state, solution = self.state, self.solution
         if state.schema.given_names or state.k == 1:
             _ = self.names
-        full_rank = solution.rank == state.k - self.first
+        full_rank = float(solution.rank) == state.k - self.first
         if not full_rank:
             self.check_rows()
         if METHODS[state.method] == "cholesky" and not (
@@ -211,7 +211,6 @@ class Model:
     def row_map(
         self,
         linear: np.ndarray = NOTHING,
-        triangular: bool = False,
         residuals: bool = False,
         leverage: bool = False,
         weights: bool = False,
@@ -226,14 +225,16 @@ class Model:
             wide[whole.columns] = matrix
             return wide
 
+        linear, whitener = widened(linear), widened(self.factor.whitener if leverage else NOTHING)
+        negated_coef = widened(-self.factor.shifted_coef if residuals else NOTHING)
         return RowMap(
             whole.state,
             self.tally,
-            widened(linear),
-            (triangular or not linear.size) and whole.columns == list(range(self.state.k)),
-            widened(-self.factor.shifted_coef if residuals else NOTHING),
+            linear,
+            shape_of(linear, whitener),
+            negated_coef,
             whole.targets[0] if residuals else 0,
-            widened(self.factor.whitener if leverage else NOTHING),
+            whitener,
             weights,
         )
 
@@ -243,6 +244,10 @@ class Model:
         state, coef = self.state, self.factor.shifted_coef.copy()
         coef[0] += state.shift[state.k :]
         return coef / state.scale[state.k :]
+
+    @lazy
+    def prediction_map(self) -> RowMap:
+        return RowMap(self.state, None, self.predictor)
 
 
 def position_in(names: list[str], key: Any, noun: str) -> int:

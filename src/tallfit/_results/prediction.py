@@ -27,8 +27,8 @@ class Interval:
 
 
 def predict(model: Model, X: Any) -> np.ndarray:
-    row_map = RowMap(model.state, None, model.predictor)
-    return model.by_target(collect_rows(model.design.new_rows(X), row_map, model.options.pace).T)
+    values = collect_rows(model.design.new_rows(X), model.prediction_map, model.options.pace)
+    return values[0] if model.state.schema.flat_target else values.T
 
 
 def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndarray:

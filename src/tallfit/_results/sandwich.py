@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._engine.block import Block
-from .._engine.labels import add_by_code
-from .._engine.rows import RowValues, reduce_rows
+from .._engine.labels import add_scores, score_sums
+from .._engine.rows import RowValues, multiply, reduce_rows
 from .._engine.source import Source
 from .._errors import InputError
-from .._input.labels import complete_labels
+from .._input.labels import label_keys
 from .._input.options import check_choice, check_count
 from .._input.tables import check_same_index, row_index
 from .covariance import Covariance
@@ -34,11 +34,10 @@ def _multipliers(measures: Measures, rows: RowValues) -> np.ndarray:
     return rows.residuals * (rows.weights / measures.sigma)
 
 
-def _scores(measures: Measures, rows: RowValues) -> tuple[np.ndarray, Any]:
-    """targets x k x rows, for the rows that are used; and which those are."""
-    scores = _multipliers(measures, rows)[:, None] * rows.values
-    used = rows.weights > 0
-    return (scores, slice(None)) if used.all() else (scores.compress(used, axis=-1), used)
+def _scores(measures: Measures, rows: RowValues) -> np.ndarray:
+    """targets x k x rows, for the rows that are used."""
+    scores, used = _multipliers(measures, rows)[:, None] * rows.values, rows.weights > 0
+    return scores if used.all() else scores.compress(used, axis=-1)
 
 
 def _pass(
@@ -47,12 +46,16 @@ def _pass(
     task: Callable[..., Any],
     merge: Callable[[Any, Any], Any],
     leverage: bool = False,
+    whitens: bool = True,
 ) -> Any:
     measures = Measures.of(model)
     # With no residual variance the errors are 0 or NaN, whatever the meat.
     measures = measures._replace(sigma=np.where(measures.sigma > 0, measures.sigma, np.inf))
     row_map = model.row_map(
-        model.factor.whitener, triangular=True, residuals=True, leverage=leverage, weights=True
+        model.factor.whitener if whitens else np.eye(model.state.k),
+        residuals=True,
+        leverage=leverage,
+        weights=True,
     )
     return reduce_rows(source, row_map, partial(task, measures), merge, model.options.pace)
 
@@ -94,7 +97,11 @@ def _heteroskedastic(model: Model, kind: str, df: float) -> Covariance:
 
 
 def _cluster_part(
-    given: list[np.ndarray | None], measures: Measures, block: Block, pieces: Iterator[RowValues]
+    given: list[np.ndarray | None],
+    k: int,
+    measures: Measures,
+    block: Block,
+    pieces: Iterator[RowValues],
 ) -> list[ClusterSums]:
     named = iter(block.labels)
     ways = [
@@ -104,24 +111,29 @@ def _cluster_part(
         for codes in given
     ]
     codes, first_rows = number_clusters([each for each, _ in ways])
-    sums, seen = None, np.zeros(len(first_rows), bool)
+    sums, unused = score_sums(len(first_rows), len(measures.sigma), k), []
     for rows in pieces:
-        scores, used = _scores(measures, rows)
-        own = codes[rows.block.offset - block.offset :][: rows.block.rows][used]
-        scores = scores.reshape(scores.shape[0] * scores.shape[1], -1)
-        sums = np.zeros((len(first_rows), len(scores))) if sums is None else sums
-        add_by_code(sums, own, scores.T)
-        seen[own] = True
-    assert sums is not None
+        own = codes[rows.block.offset - block.offset :][: rows.block.rows]
+        add_scores(sums, own, rows.values, _multipliers(measures, rows))
+        unused.append(~(rows.weights > 0))
+    left_out = np.concatenate(unused)
+    seen = np.bincount(codes[~left_out], minlength=len(sums)) > 0 if left_out.any() else slice(None)
     first_rows = first_rows[seen]
     keys = [
         each[first_rows] if levels is None else levels[each[first_rows]] for each, levels in ways
     ]
-    return [ClusterSums(keys, sums if seen.all() else sums[seen])]
+    return [ClusterSums(keys, sums[seen])]
 
 
 def _cut(labels: Any, block: Block) -> tuple[np.ndarray, np.ndarray]:
     return labels.codes[block.start : block.stop], labels.levels
+
+
+def _whitened(model: Model, sums: np.ndarray) -> np.ndarray:
+    """targets x k x clusters."""
+    return np.array(
+        [multiply(each[:, : model.state.k], model.factor.whitener) for each in sums.swapaxes(0, 1)]
+    )
 
 
 def _clustered(model: Model, groups: Any, df: float) -> Covariance:
@@ -136,11 +148,13 @@ def _clustered(model: Model, groups: Any, df: float) -> Covariance:
         | {f"groups[{i}]": row_index(way) for i, way in enumerate(ways)}
     )
     given = [
-        None if isinstance(way, str) else complete_labels(way, "groups", model.tally.rows).codes
+        None if isinstance(way, str) else label_keys(way, "groups", model.tally.rows)
         for way in ways
     ]
     source = source.carrying([way for way in ways if isinstance(way, str)])
-    finest = combine_clusters(_pass(model, source, partial(_cluster_part, given), merge_clusters))
+    # A sum of scores may change basis after it is taken, and there are fewer sums than rows.
+    task = partial(_cluster_part, given, model.state.k)
+    finest = combine_clusters(_pass(model, source, task, merge_clusters, whitens=False))
 
     terms = [(1, finest)]
     if len(ways) == 2:
@@ -152,10 +166,7 @@ def _clustered(model: Model, groups: Any, df: float) -> Covariance:
             "Cluster errors need at least two clusters, and the used rows have one. Check groups."
         )
     meat = sum(
-        sign
-        * len(term.sums)
-        / (len(term.sums) - 1)
-        * outer_sum(term.sums.T.reshape(-1, model.state.k, len(term.sums)))
+        sign * len(term.sums) / (len(term.sums) - 1) * outer_sum(_whitened(model, term.sums))
         for sign, term in terms
     )
     label = f"clustered, {' x '.join(map(str, counts))} groups"
@@ -168,7 +179,7 @@ def _autocorrelated_part(
     lags: int, measures: Measures, _: Block, pieces: Iterator[RowValues]
 ) -> WindowSums:
     return reduce(
-        WindowSums.then, (WindowSums.of(_scores(measures, rows)[0], lags) for rows in pieces)
+        WindowSums.then, (WindowSums.of(_scores(measures, rows), lags) for rows in pieces)
     )
 
 

@@ -8,7 +8,7 @@ A function under `@kernel` is ordinary Numba.
 
 from .bridge import inline
 from .compiler import kernel, vectorized
-from .flow import Var, either, loop, when
+from .flow import Var, either, loop, rarely, when
 from .memory import Arrays, Floats, Ints, Record, prefetch, read
 from .registers import (
     Vec,
@@ -27,7 +27,7 @@ from .registers import (
     sqrt,
     to_float,
 )
-from .shuffles import fold, fold_each, transpose
+from .shuffles import deinterleave, fold, fold_each, transpose
 from .target import REGISTERS, W
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "any_lane",
     "as_bits",
     "as_float",
+    "deinterleave",
     "either",
     "fma",
     "fold",
@@ -55,6 +56,7 @@ __all__ = [
     "minimum",
     "multiply_add",
     "prefetch",
+    "rarely",
     "read",
     "rotate",
     "select",

@@ -54,6 +54,11 @@ def when(condition: Any) -> AbstractContextManager[Any]:
     return emitter.builder.if_then(condition.ir)
 
 
+def rarely(condition: Any) -> AbstractContextManager[Any]:
+    """As `when`, with the body kept out of the hot path."""
+    return emitter.builder.if_then(condition.ir, likely=False)
+
+
 def either(condition: Any) -> Iterator[bool]:
     """Emit a loop body twice, as the two arms of a branch: yields True, then False."""
     with emitter.builder.if_else(condition.ir) as arms:

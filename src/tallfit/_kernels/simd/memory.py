@@ -24,11 +24,11 @@ def read(address: Any, dtype: Any, lanes: int = 0) -> Any:
     return Vec(emitter.builder.load(pointer, align=1))
 
 
-def prefetch(address: Any, locality: int = 2) -> None:
+def prefetch(address: Any) -> None:
     builder = emitter.builder
     kind = ir.FunctionType(ir.VoidType(), [BYTES, I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address.ir, BYTES), I32(0), I32(locality), I32(1)])
+    builder.call(function, [builder.inttoptr(address.ir, BYTES), I32(0), I32(3), I32(1)])
 
 
 class Buffer:

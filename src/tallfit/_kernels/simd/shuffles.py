@@ -37,6 +37,12 @@ def transpose(rows: list[Vec]) -> list[Any]:
     return vectors
 
 
+def deinterleave(rows: Vec) -> list[Any]:
+    """As `transpose`, for W rows that lie end to end in one long vector."""
+    width = rows.lanes // W
+    return [shuffle(rows, rows, list(range(c, rows.lanes, width))) for c in range(width)]
+
+
 def fold(vector: Vec, combine: _Combine = operator.add) -> Any:
     """Combine the lanes of a vector into a scalar."""
     while vector.lanes > 1:
