@@ -19,7 +19,7 @@ class lazy(Generic[T]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._name] = self._compute(instance)
         if isinstance(value, np.ndarray):
-            value.setflags(False)
+            value.setflags(write=False)
         return value
 
 

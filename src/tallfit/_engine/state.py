@@ -224,7 +224,7 @@ class RowFeeder:
 
     def add(self, state: State, x: np.ndarray, y: float) -> None:
         self._x[...] = x
-        self._values[-1] = y
+        self._values[-1] = y  # type: ignore[call-overload]
         status = add_rows(self._job, state.method, state.data, False, 0, 1, NEVER_CANCELLED)
         if status:
             raise failure(status, self._job, self._block, self._drops)
