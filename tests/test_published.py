@@ -1,4 +1,10 @@
-"""Results that others have published: NIST's certified values, and R 4.2's."""
+"""Results that others have published: NIST's certified values, and R 4.2's.
+
+nist/         the linear regressions of NIST's Statistical Reference Datasets
+saratoga.csv  houses collected by Candice Corvetti, from the R package mosaicData
+prostate.csv  Stamey et al. (1989), from the R package ElemStatLearn
+petersen.csv  the simulated panel of Petersen (2009), from the R package sandwich
+"""
 
 import json
 

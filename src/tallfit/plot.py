@@ -17,7 +17,7 @@ __all__ = ["added_variable", "influence", "qq", "regression", "residuals"]
 _pyplot = import_extra("matplotlib.pyplot", "plot")
 
 _MOST_POINTS, _BINS = 5000, 160
-_POINTS, _LINE, _GUIDE = "#2b6a9f", "#c8401e", "0.45"
+_FAINT, _POINTS, _LINE, _GUIDE = "#8ab4d8", "#2b6a9f", "#c8401e", "0.45"
 
 
 def _axes(ax: Any, x: str, y: str, title: str) -> Any:
@@ -27,6 +27,7 @@ def _axes(ax: Any, x: str, y: str, title: str) -> Any:
     ax.set_xlabel(x, **as_text)
     ax.set_ylabel(y, **as_text)
     ax.set_title(title, **as_text)
+    ax.locator_params(axis="x", nbins=5)  # long numbers would run together
     return ax
 
 
@@ -37,7 +38,7 @@ def _scatter(ax: Any, x: np.ndarray, y: np.ndarray) -> None:
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
     counts, extent = pictures.density(x, y, _BINS)
-    shades = LinearSegmentedColormap.from_list("rows", ["#a9c8e3", _POINTS, "#0b2740"])
+    shades = LinearSegmentedColormap.from_list("rows", [_FAINT, _POINTS, "#0b2740"])
     image = ax.imshow(
         np.ma.masked_equal(counts, 0),
         extent=extent,
@@ -48,7 +49,7 @@ def _scatter(ax: Any, x: np.ndarray, y: np.ndarray) -> None:
         norm=LogNorm(1, max(counts.max(), 2)),
     )
     ax.figure.colorbar(image, ax=ax, label="rows")
-    ax.scatter(*pictures.isolated(counts, extent), s=7, color=_POINTS, linewidths=0)
+    ax.scatter(*pictures.isolated(counts, extent), s=7, color=_FAINT, linewidths=0)
     ax.use_sticky_edges = False
     ax.autoscale()
 
@@ -58,10 +59,12 @@ def _label_rows(
 ) -> None:
     """Number the three rows that stand out most, as R does."""
     count = min(3, len(rows))
-    for i in np.argpartition(importance, -count)[-count:] if count else []:
-        ax.annotate(
-            str(rows[i]), (x[i], y[i]), xytext=(4, 2), textcoords="offset points", fontsize=8
-        )
+    chosen = sorted(np.argpartition(importance, -count)[-count:], key=lambda i: x[i])
+    for i, (across, up, side) in zip(
+        chosen, [(-4, 0, "right"), (0, -8, "center"), (4, 0, "left")], strict=False
+    ):
+        style = {"textcoords": "offset points", "fontsize": 8, "ha": side, "va": "center"}
+        ax.annotate(str(rows[i]), (x[i], y[i]), xytext=(across, up), **style)
 
 
 def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
@@ -91,7 +94,9 @@ def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
         label=f"{level:.0%} prediction",
     )
     ax.plot(curve.grid, curve.prediction[1], color=_LINE, linestyle="--", linewidth=0.8)
-    ax.legend(loc="upper left" if curve.mean[-1] >= curve.mean[0] else "upper right")
+    ax.legend(
+        loc="upper left" if curve.mean[-1] >= curve.mean[0] else "upper right", fontsize="small"
+    )
     return ax
 
 
@@ -131,7 +136,7 @@ def influence(fit: Fit, ax: Any = None) -> Any:
         ax.plot(grid, contour, grid, -contour, color=_LINE, linestyle=style, linewidth=0.8)[
             0
         ].set_label(f"Cook's distance {level:g}")
-    ax.legend(loc="lower right")
+    ax.legend(loc="best", fontsize="small")
     return ax
 
 
