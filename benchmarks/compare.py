@@ -128,10 +128,8 @@ def main():
     print(closing)
 
     if arguments.docs:
-        page, table = (
-            arguments.docs / "performance.md",
-            "\n".join([*lines, *(result.row() for result in results), closing, ""]),
-        )
+        page = arguments.docs / "performance.md"
+        table = "\n".join([*lines, *(result.row() for result in results), closing, ""])
         page.write_text(
             _TABLE.sub(lambda match: match[1] + table + match[2], page.read_text("utf-8")), "utf-8"
         )

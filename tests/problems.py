@@ -93,10 +93,8 @@ def hard_problems(
         + pick(1, 1, 0.05, 1e-2, 1e-5, 1e-9, 0) * rng.normal(size=n)
     )
     magnitude = pick(*magnitudes)
-    X, y = (
-        X * 10.0 ** rng.uniform(-magnitude, magnitude, p),
-        y * 10.0 ** rng.uniform(-magnitude, magnitude),
-    )
+    X = X * 10.0 ** rng.uniform(-magnitude, magnitude, p)
+    y = y * 10.0 ** rng.uniform(-magnitude, magnitude)
     weights = {
         "none": None,
         "mild": rng.uniform(0.1, 3, n),

@@ -186,10 +186,8 @@ def test_rank_is_judged_at_the_precision_of_the_input(rng, stable_method):
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_narrow_dtypes_give_the_float64_result(rng, method, dtype):
     X, y = ((each * 1000).astype(dtype) for each in ordinary(rng, 1_000_000, 2))
-    narrow, wide = (
-        tallfit.fit(X, y, method=method),
-        tallfit.fit(X.astype(float), y.astype(float), method=method),
-    )
+    narrow = tallfit.fit(X, y, method=method)
+    wide = tallfit.fit(X.astype(float), y.astype(float), method=method)
     assert_array_equal([narrow.coef, narrow.stderr], [wide.coef, wide.stderr])
 
 
@@ -341,3 +339,30 @@ def test_a_per_row_result_adds_only_its_output(rng):
 def test_many_targets_need_nothing_square(rng):
     X, Y = rng.random((100, 3)), rng.random((100, 20_000))
     assert peak_megabytes(lambda: tallfit.fit(X, Y, threads=2).stderr) < 32
+
+
+@pytest.mark.parametrize("share", [0.02, 0.12, 0.3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_gaps_of_any_density_among_many_targets(rng, method, share, weighted):
+    X, Y = rng.normal(size=(5000, 2)), rng.normal(size=(5000, 250))
+    X[rng.random(5000) < share, 0] = Y[256:320, 0] = Y[600, 200] = np.nan
+    kept, w = np.isfinite(X.sum(axis=1) + Y.sum(axis=1)), rng.random(5000) if weighted else None
+    fit = tallfit.fit(X, Y, weights=w, missing="drop", method=method)
+    root = np.sqrt(w[kept, None]) if weighted else 1
+    assert_allclose(
+        fit.coef, np.linalg.lstsq(with_ones(X)[kept] * root, Y[kept] * root)[0], atol=1e-13
+    )
+    assert_array_equal(np.isfinite(fit.residuals()[:, 130]), kept)
+    Y[4000, 177] = np.inf
+    with pytest.raises(tallfit.InputError, match="infinite value in row 4000"):
+        tallfit.fit(X, Y, missing="drop", method=method)
+
+
+def test_a_column_whose_weights_have_all_but_underflowed_harms_no_other(rng, stable_method):
+    X, y = ordinary(rng, 5000, 1)
+    w = 0.865 ** np.arange(5000)[::-1]
+    with pytest.warns(tallfit.RankWarning, match="x2"):
+        fit = tallfit.fit(
+            np.column_stack([X, np.arange(5000) < 10]), y, weights=w, method=stable_method
+        )
+    assert_allclose(fit.stderr[:2], tallfit.fit(X, y, weights=w).stderr)

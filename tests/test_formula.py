@@ -56,6 +56,7 @@ BATCH_PROOF = [
     "y ~ poly(z, 2, raw=True):g",
     "y ~ `odd name` + I(`odd name` ** 2) + I(f == 'a') + C(k > 2)",
     "y + z ~ x + f",
+    "y ~ I(g + h) + I(flag & (x > 0))",
 ]
 WHOLE_ONLY = [
     "y ~ bs(z, df=5) + cr(x, df=3) - 1",
@@ -151,6 +152,8 @@ def test_a_level_with_no_usable_row_gets_no_column(table, level, cause):
         fit = tallfit.lm("y ~ f * x", data, weights="w")
         assert fit.names == expected.names
         assert_allclose(fit.residuals()[~gone], expected.residuals())
+        assert np.isnan(fit.fitted()[gone]).all()
+        assert fit.n_dropped == (gone.sum() if cause == "y" else 0)
         with pytest.raises(tallfit.FormulaError, match=f"level '{level}'"):
             fit.predict(FRAME)
 
@@ -203,12 +206,100 @@ def test_integer_products_do_not_overflow(rng, table, dtype):
     assert_array_equal(fits[0].coef, fits[1].coef)
 
 
-def test_true_plus_true_is_two():
-    fit = tallfit.lm("y ~ I((x > 0) + (z > 2)) + I(flag + flag)", FRAME)
-    expected = tallfit.fit(
-        np.column_stack([1.0 * (FRAME.x > 0) + (FRAME.z > 2), 2.0 * FRAME.flag]), FRAME.y
+NAN = np.nan
+MEANINGS = {
+    "I((a > 0) + (b > 0))": [0, 1, 1, 2, 2, 0],
+    "I((a > 0) * (a < 5) + (b > 0))": [0, 1, 1, 2, 2, 0],
+    "I((p + q) * (p | q))": [0, 1, 1, 2, 2, 0],
+    "I(p & ~q)": [0, 0, 1, 0, 0, 0],
+    "I(0 < a + b < 2)": [0, 1, 1, 0, 0, 0],
+    "np.exp(p)": np.exp([0, 0, 1, 1, 1, 0]),
+    "np.where(a > 0, u, v)": [1, 2, 1, 2, 3, 6],
+    "np.where(u > 1, a, 7)": [NAN, NAN, 7, 1, 1, 0],
+    "I((u > 1) * v.fillna(9))": [NAN, NAN, 0, 4, 5, 6],
+    "I((u > 1) | (b > 0))": [NAN, 1, 0, 1, 1, 1],
+    "I((u > 1).astype(int))": [NAN, NAN, 0, 1, 1, 1],
+    "np.isnan(u)": [1, 1, 0, 0, 0, 0],
+    "np.isin(u, [2, 3])": [NAN, NAN, 0, 1, 1, 0],
+    "I(big % 2)": [0, 1, 0, 1, 0, 1],
+    "I(big == 100000000000000003)": [0, 0, 0, 1, 0, 0],
+    "I(big - big.min())": [0, 1, 2, 3, 4, 5],
+    "I(small * small)": [900, 3600, 14400, 900, 3600, 14400],
+    "I(t.dt.hour)": [22, 23, 0, 1, 2, NAN],
+    "I(t.dt.is_month_end)": [1, 1, 0, 0, 0, NAN],
+    "I(t > '2020-02-01')": [0, 0, 0, 1, 1, NAN],
+    "I(grade > 'low')": [0, 1, 1, 0, 1, 1],
+}
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("term", MEANINGS)
+def test_a_term_means_what_it_would_in_r(convert, term):
+    data = pd.DataFrame(
+        {
+            "a": [0, 0, 1, 1, 1, 0],
+            "b": [0, 1, 0, 1, 1, 0],
+            "u": [NAN, NAN, 1, 2, 3, 4],
+            "v": [1, 2, NAN, 4, 5, 6],
+        }
     )
-    assert_allclose(fit.coef, expected.coef)
+    grades = ["low", "mid", "high"]
+    data = convert(
+        data.assign(
+            p=data.a > 0,
+            q=data.b > 0,
+            big=10**17 + np.arange(6),
+            small=np.array([30, 60, 120] * 2, "i1"),
+            t=pd.Series(
+                pd.date_range("2020-01-31 22:00", periods=5, freq="h", tz="America/New_York")
+            ),
+            grade=pd.Categorical(grades * 2, grades, ordered=True),
+        )
+    )
+    if isinstance(data, pl.DataFrame):
+        data = data.cast({"grade": pl.Enum(grades)})
+    fit = tallfit.lm(f"{term} ~ 1", data)
+    assert_allclose(fit.fitted() + fit.residuals(), MEANINGS[term], atol=1e-11)
+
+
+def test_terms_that_use_other_rows_are_not_predicted():
+    def impute(values):
+        return values.fillna(values.mean())
+
+    gap = FRAME.assign(x=FRAME.x.where(FRAME.index != 333))
+    for formula, fitted, new in [
+        ("impute(x)", gap, FRAME),
+        ("impute(x)", FRAME, gap),
+        ("pd.cut(k, 2, labels=False)", FRAME, FRAME),
+        ("x.interpolate()", gap, FRAME),
+    ]:
+        fit = tallfit.lm(f"y ~ {formula}", fitted)
+        with pytest.raises(tallfit.FormulaError, match="depends on the other rows"):
+            fit.predict(new)
+
+
+def test_what_a_formula_borrows_is_its_own():
+    chosen, knots, Treatment = ["a"], np.array([2.0, 3.0]), object  # noqa: F841
+    fit = tallfit.lm(
+        "y ~ f.isin(chosen) + bs(z, knots=knots) + C(h, Treatment(reference='v'))", FRAME
+    )
+    before = fit.predict(FRAME)
+    chosen.append("b")
+    knots += 1
+    assert_array_equal(fit.predict(FRAME), before)
+    assert fit.names[-1].endswith("[T.w]")
+
+
+def test_batches_may_each_declare_some_of_the_levels():
+    ordered = FRAME.assign(f=pd.Categorical(FRAME.f, ["c", "a", "b"]))
+    narrow = ordered[ordered.f != "a"].assign(f=lambda part: part.f.cat.remove_unused_categories())
+    assert tallfit.lm("y ~ f", [narrow, ordered]).names[1:] == ["f[T.a]", "f[T.b]"]
+    with pytest.raises(tallfit.FormulaError, match="order the levels"):
+        tallfit.lm("y ~ f", [FRAME.astype({"f": "category"}), ordered])
+
+
+def test_a_saved_pandas_index_is_no_predictor():
+    assert tallfit.lm("y ~ .", pa.table(FRAME[FRAME.x > 0][["y", "x"]])).names == ["Intercept", "x"]
 
 
 def test_the_callers_functions_and_constants():
@@ -255,6 +346,12 @@ def test_select_needs_only_its_own_variables():
         ("y ~ C(f, contr.treatment(base='q'))", "contrasts"),
         ("y ~ C(x):C(z)", "160,000 columns|159,999 columns"),
         ("y ~ 0", "nothing to fit"),
+        ("y - z ~ x", r"inside I\(\)"),
+        ("y / w ~ x", r"inside I\(\)"),
+        ("1 ~ x", r"inside I\(\)"),
+        ("y ~ np.maximum(x, z, w)", "takes 2 columns"),
+        ("y ~ C(f, levels=5)", "must be a list"),
+        ("y ~ C(f, 'sum')", "contrasts"),
     ],
 )
 def test_refusals(table, formula, message):

@@ -168,10 +168,8 @@ def test_per_row_results_survive_a_large_offset(rng, exact_method, intercept):
     )[:, intercept:]
     y = small[:, -1] + rng.integers(-99, 99, 300) / 64
     X = small + np.eye(small.shape[1])[-1] * 1.7e9
-    fit, plain = (
-        tallfit.fit(X, y + 1e9, intercept=intercept, method=exact_method),
-        tallfit.fit(small, y, intercept=intercept),
-    )
+    fit = tallfit.fit(X, y + 1e9, intercept=intercept, method=exact_method)
+    plain = tallfit.fit(small, y, intercept=intercept)
     coef = exact.solve(X, y + 1e9, intercept=intercept).coef
     rows = (with_ones(X) if intercept else X).tolist()
     residuals = [
@@ -282,3 +280,10 @@ def test_orthogonalize_is_successive_regression(rng, n):
         assert_allclose(
             Z[:, j], X[:, j] - X[:, :j] @ np.linalg.lstsq(X[:, :j], X[:, j])[0], atol=1e-10
         )
+
+
+def test_qr_of_a_wide_matrix_is_no_larger_than_it(rng):
+    X = rng.normal(size=(10, 8000))
+    Q, R = tallfit.qr(X)
+    assert_allclose(Q @ R, X, atol=1e-13)
+    assert (R.shape, R.base) == ((10, 8000), None)

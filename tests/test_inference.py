@@ -29,17 +29,13 @@ def robust_options(rng, n):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_robust_agrees_with_statsmodels(rng, method, n, weighted):
     X = rng.normal(size=(n, 3)) + 2
-    y, w = (
-        (X[:, 0] * rng.normal(size=n) + X[:, 1] / n**0.5),
-        rng.uniform(0.5, 2, n) if weighted else np.ones(n),
-    )
+    y = X[:, 0] * rng.normal(size=n) + X[:, 1] / n**0.5
+    w = rng.uniform(0.5, 2, n) if weighted else np.ones(n)
     fit = tallfit.fit(X, y, weights=w if weighted else None, method=method)
     other = sm.OLS(y * w**0.5, with_ones(X) * w[:, None] ** 0.5).fit()
     for (kind, options), (their_kind, their_options) in robust_options(rng, n):
-        ours, theirs = (
-            fit.robust(kind, **options),
-            other.get_robustcov_results(their_kind, use_t=True, **their_options),
-        )
+        ours = fit.robust(kind, **options)
+        theirs = other.get_robustcov_results(their_kind, use_t=True, **their_options)
         assert_allclose(ours.cov, theirs.cov_params(), rtol=1e-7, err_msg=kind)
         assert_allclose([ours.stderr, ours.pvalues], [theirs.bse, theirs.pvalues], rtol=1e-8)
         assert_allclose(ours.conf_int(), theirs.conf_int(), rtol=1e-7)
@@ -141,10 +137,8 @@ def test_robust_refusals(rng, kind, options, message):
 def test_intervals_and_tests_agree_with_statsmodels(rng, method, kind):
     X, y = ordinary(rng, 80, noise=9)
     w, new, new_w = rng.uniform(0.5, 2, 80), rng.normal(size=(5, 3)), rng.uniform(0.5, 2, 5)
-    fit, other = (
-        tallfit.fit(X, y, weights=w, method=method),
-        sm.WLS(y, with_ones(X), w).fit(cov_type=kind or "nonrobust", use_t=True),
-    )
+    fit = tallfit.fit(X, y, weights=w, method=method)
+    other = sm.WLS(y, with_ones(X), w).fit(cov_type=kind or "nonrobust", use_t=True)
     fit = fit.robust(kind) if kind else fit
     theirs = other.get_prediction(with_ones(new), weights=new_w)
     for name, observed, stderr in [

@@ -71,10 +71,8 @@ def test_gram(rng, method, n, p, order, m, weighted):
 )
 def test_accuracy(rng, exact_method, weighted, cond, offset, noise):
     X = conditioned(rng, 2500, 6, cond) + offset
-    y, w = (
-        X.sum(axis=1) + noise * rng.normal(size=2500),
-        rng.uniform(0, 2, 2500) if weighted else None,
-    )
+    y = X.sum(axis=1) + noise * rng.normal(size=2500)
+    w = rng.uniform(0, 2, 2500) if weighted else None
     exact.assert_fit_keeps_promise(
         tallfit.fit(X, y, weights=w, method=exact_method), exact.solve(X, y, w)
     )

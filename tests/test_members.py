@@ -34,7 +34,11 @@ def assert_member_equals_fit(fits, member, X, y, weights, rows, options):
         assert np.isnan([*fits.coef[member], fits.rss[member], fits.r2[member]]).all()
         return
     fit = tallfit.fit(X[rows], y[rows], weights=weights[rows], **options)
-    if not fit.rank or fit.cond > 1e11:  # so near the threshold of rank, either verdict is right
+    if not fit.rank:
+        assert fits.aliased[member].all()
+        return
+    if fit.cond > 1e11:  # so near the threshold of rank, either verdict on a column is right
+        assert abs(fits.rank[member] - fit.rank) <= 1
         return
     assert_array_equal(fits.aliased[member], fit.aliased)
     assert (fits.rank[member], fits.df_resid[member]) == (fit.rank, fit.df_resid)

@@ -1,6 +1,7 @@
 """Threads, forks, interrupts, the compile cache and imports."""
 
 import ast
+import importlib.util
 import os
 import pickle
 import signal
@@ -81,7 +82,7 @@ def test_several_processes_compile_into_one_empty_cache(tmp_path):
     assert [output_of(each) for each in racers] == ["2.3"] * 3
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
     assert written
-    assert not [path for path in written if "householder" in path.name or "leverage" in path.name]
+    assert not [path for path in written if "householder" in path.name or "map_rows" in path.name]
     assert output_of(python(SMALL_FIT, NUMBA_CACHE_DIR=str(tmp_path))) == "2.3"
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")} == written
 
@@ -90,11 +91,11 @@ def test_an_install_with_no_writable_folder():
     # Permissions do not bind root, so refuse the writes where Numba tries them.
     code = f"""
         import tempfile
-        def refuse(*args, **kwargs): raise PermissionError
+        def refuse(*args, **kwargs): print("refused"); raise PermissionError
         tempfile.TemporaryFile = refuse
         {SMALL_FIT}
     """
-    assert output_of(python(code)) == "2.3"
+    assert output_of(python(code)).split()[-2:] == ["refused", "2.3"]
 
 
 def test_an_interrupt_while_a_kernel_loads_reaches_the_caller():
@@ -161,7 +162,8 @@ def test_importing_and_fitting_load_no_optional_library():
 
 
 LAYERS = [
-    "_errors _progress _lazy",
+    "_errors _progress _lazy _wording",
+    "_caller _extras",
     "_kernels",
     "_engine",
     "_input",
@@ -172,18 +174,23 @@ LAYERS = [
 ]
 
 
+def imported_modules(path, package):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
 def test_imports_go_one_way():
     rank = {name: number for number, layer in enumerate(LAYERS) for name in layer.split()}
-    package = Path(tallfit.__file__).parent
-    for path in package.rglob("*.py"):
-        parts = path.relative_to(package).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                assert rank[node.module.split(".")[0]] < rank[parts[0]], (path, node.module)
-            elif isinstance(node, ast.Import) or (
-                isinstance(node, ast.ImportFrom) and not node.level
-            ):
-                library = (getattr(node, "module", None) or node.names[0].name).split(".")[0]
-                assert library not in ("numba", "llvmlite") or parts[:2] == ("_kernels", "simd"), (
-                    path
-                )
+    root = Path(tallfit.__file__).parent
+    for path in root.rglob("*.py"):
+        parts = path.relative_to(root).with_suffix("").parts
+        for module in imported_modules(path, ".".join(["tallfit", *parts[:-1]])):
+            library, layer, *_ = *module.split("."), ""
+            if library == "tallfit" and layer != parts[0]:
+                assert rank[layer] < rank[parts[0]], (path, module)
+            if library in ("numba", "llvmlite"):
+                assert parts[:2] == ("_kernels", "simd"), path

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from problems import ordinary
 from sklearn import linear_model
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -56,3 +57,22 @@ def test_in_a_pipeline_under_a_parallel_search(rng):
     ).fit(x, y)
     assert search.best_params_ == {"polynomialfeatures__degree": 2}
     assert np.isclose(search.best_estimator_[-1].coef_[-1], 1, atol=0.05)
+
+
+def test_the_result_matches_columns_by_name(rng):
+    X, y = ordinary(rng, p=2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    estimator = LinearRegression().fit(frame, y)
+    assert_allclose(estimator.result_.predict(frame[["b", "a"]]), estimator.predict(frame))
+
+
+def test_nothing_stale_is_left(rng):
+    X, y = ordinary(rng)
+    estimator = (
+        LinearRegression().partial_fit(X, y).set_params(fit_intercept=False).partial_fit(X, y)
+    )
+    assert estimator.coef_.shape == (3,)
+    with pytest.raises(ValueError, match="missing value"):
+        estimator.fit(np.ma.masked_less(X[:, :2], 0), y)
+    with pytest.raises(NotFittedError):
+        estimator.predict(X[:, :2])

@@ -57,10 +57,8 @@ def test_a_loaded_or_unpickled_accumulator_resumes_bit_for_bit(rng, method, tmp_
         )
         for i in range(8)
     ]
-    straight, stopped = (
-        Accumulator(method=method, intercept=False),
-        Accumulator(method=method, intercept=False),
-    )
+    straight = Accumulator(method=method, intercept=False)
+    stopped = Accumulator(method=method, intercept=False)
     for chunk in chunks[:4]:
         straight.update(*chunk)
         stopped.update(*chunk)

@@ -17,6 +17,7 @@ from problems import conditioned, hard_problems, ordinary, seeds, with_ones
 
 import tallfit
 from tallfit import Accumulator, _progress
+from tallfit._engine import state
 
 
 def chunks_of(size, *arrays):
@@ -171,7 +172,7 @@ def test_a_refused_chunk_is_named_and_changes_nothing(rng, method, n):
     for chunk in [(X[:, :2], y), (X, X), (X, y[1:]), (X, y, -np.ones(n)), (pd.DataFrame(X), y)]:
         with pytest.raises(tallfit.InputError, match="chunk 2"):
             accumulator.update(*chunk)
-    accumulator.update(np.empty((0, 3)), []).update([], [])
+    accumulator.update(np.empty((0, 3)), []).update([], []).update(pd.DataFrame(), pd.Series())
     assert pickle.dumps(accumulator) == before
     with pytest.raises(
         tallfit.MissingValueError,
@@ -243,7 +244,6 @@ def test_select_equals_a_refit_on_the_same_rows(rng, method, intercept, columns)
     selected = tallfit.fit(X, y, method=method, **options).select(columns)
     narrow, y[7] = X[:, [int(name[1]) - 1 for name in columns]], np.nan
     refit = tallfit.fit(narrow, y, **options)
-    y[7] = 0
     assert selected.names == ["Intercept"] * intercept + columns
     assert_allclose(
         [*selected.coef, *selected.stderr, selected.aic],
@@ -317,3 +317,27 @@ def test_on_refuses_other_rows(rng):
         fit.on(iter([(X, y)]))
     with pytest.raises(tallfit.InputError, match="needs y"):
         fit.on(X)
+
+
+@pytest.mark.filterwarnings("ignore::tallfit.RankWarning")
+def test_on_accepts_a_column_that_is_constant_where_the_weight_is(rng):
+    x, y = np.where(np.arange(2500) < 1250, 5.25, 4.75), rng.normal(size=2500)
+    w = 0.94 ** np.arange(2500)[::-1]
+    fit = tallfit.fit_chunks(iter(chunks_of(100, x, y, w)))
+    assert_allclose(fit.on(x, y, w).residuals(), y - np.average(y, weights=w))
+
+
+@pytest.mark.parametrize("rows", [slice(0, 5), 3])
+def test_an_interrupt_just_after_the_kernel_adds_nothing(rng, monkeypatch, rows):
+    X, y = ordinary(rng)
+    accumulator = Accumulator().update(X, y).update(X[0], y[0]).update(X[1], y[1])
+    before, add_rows = pickle.dumps(accumulator), state.add_rows
+
+    def interrupted(*arguments):  # where Python delivers a signal that came during the kernel
+        add_rows(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(state, "add_rows", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        accumulator.update(X[rows], y[rows])
+    assert pickle.dumps(accumulator) == before

@@ -32,10 +32,8 @@ def test_a_table_gives_the_bits_of_an_array(rng, table, method, n):
 def test_every_entry_point_takes_tables(rng, table):
     X, y = ordinary(rng, 60, 2)
     codes = rng.integers(0, 3, 60)
-    columns, rest = (
-        table({"a": X[:, 0], "b": X[:, 1]}),
-        table({"y": y, "g": np.array(["b", "c", "a"])[codes].tolist()}),
-    )
+    columns = table({"a": X[:, 0], "b": X[:, 1]})
+    rest = table({"y": y, "g": np.array(["b", "c", "a"])[codes].tolist()})
     assert_allclose(tallfit.leverage(columns), tallfit.leverage(X))
     assert_allclose(tallfit.qr(columns)[0], tallfit.qr(X)[0])
     assert_allclose(tallfit.orthogonalize(columns)[1], tallfit.orthogonalize(X)[1])
@@ -132,7 +130,7 @@ def test_chunked_columns_are_not_copied_whole(rng, library):
         ([datetime.date(2020, 1, i) for i in range(1, 7)], "'when'.*dates.*timedelta64"),
         ([datetime.datetime(2020, 1, i) for i in range(1, 7)], "'when'.*dates"),
         ([datetime.timedelta(i) for i in range(6)], "'when'.*durations"),
-        (["1,5", " 3", "1", "2", "4", "5"], "'when'.*text, such as '1,5'"),
+        (["1,5", " 3", "1", "2", "4", "5"], "'when'.*text or categories, such as '1,5'"),
         ([[1]] * 6, "'when'"),
     ],
 )
@@ -231,3 +229,32 @@ def test_one_library_needs_no_other(used, absent):
         print(tallfit.fit_groups(data[["x"]], data["y"], data["g"], missing="drop").coef[0, 1])
     """
     assert output_of(python(code)) == "2.0"
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "keys"),
+    [
+        ([2**63 + 2, 2**63 + 1, 1], [1, 2**63 + 1, 2**63 + 2]),
+        (pd.MultiIndex.from_tuples([(2, "a"), (1, "b"), (1, "a")]), [(1, "a"), (1, "b"), (2, "a")]),
+        (
+            pl.Series([{"a": 2, "b": 0}, {"a": 1, "b": 1}, {"a": 1, "b": 0}]),
+            [(1, 0), (1, 1), (2, 0)],
+        ),
+        (pl.Series([2**100 + 1, 2**100, 1], dtype=pl.Int128), [1, 2**100, 2**100 + 1]),
+        (DAYS[::-1].array, DAYS.tolist()),
+        (pl.from_pandas(DAYS[::-1]), DAYS.tolist()),
+    ],
+)
+def test_labels_come_back_as_they_were_given(labels, keys):
+    fits = tallfit.fit_groups(None, [3, 2, 1], labels)
+    assert (fits.keys.tolist(), fits.coef.ravel().tolist()) == (keys, [1, 2, 3])
+
+
+def test_a_table_of_restrictions_is_matched_by_name(rng, table):
+    fit = tallfit.fit(*ordinary(rng))
+    assert fit.wald(table({"x2": [1, 0], "x1": [0, 1]})).statistic == pytest.approx(
+        fit.wald(["x1", "x2"]).statistic
+    )

@@ -1,12 +1,5 @@
 """Everything that tallfit raises or warns."""
 
-import importlib
-import os
-import sys
-import warnings
-from collections.abc import Iterable
-from types import FrameType, ModuleType
-
 
 class TallfitError(Exception):
     """The base of every error that tallfit raises."""
@@ -50,33 +43,3 @@ class MissingExtraError(TallfitError, ImportError, ValueError):
 
 class RankWarning(UserWarning):
     """Some columns are combinations of earlier ones, and have no coefficient."""
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"This needs {module.partition('.')[0]}, which could not be imported ({error}). "
-            f'Install tallfit with its "{extra}" extra: pip install ".[{extra}]" in a clone.'
-        ) from error
-
-
-def calling_frame() -> tuple[FrameType, int]:
-    """The nearest frame outside tallfit, and its `stacklevel` as seen by our caller."""
-    frame, level = sys._getframe(1), 1
-    package = os.path.dirname(__file__) + os.sep
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    return frame, level
-
-
-def warn_rank(message: str) -> None:
-    warnings.warn(message, RankWarning, stacklevel=calling_frame()[1])
-
-
-def listing(names: Iterable[object], most: int = 10) -> str:
-    """Names quoted for a message, cut short if there are many."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest

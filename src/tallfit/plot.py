@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import import_extra
+from ._extras import import_extra
 from ._results import pictures
 from ._results.fit import Fit
 
@@ -68,7 +68,7 @@ def _label_rows(
 
 
 def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
-    """The data with the fitted line, its confidence band and the prediction limits.
+    """The data with the fitted line, its confidence band and, if unweighted, prediction limits.
 
     If the fit has several predictors, the horizontal axis is the fitted value.
     """
@@ -85,15 +85,11 @@ def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
             linewidth=0,
             label=f"{level:.0%} confidence",
         )
-    ax.plot(
-        curve.grid,
-        curve.prediction[0],
-        color=_LINE,
-        linestyle="--",
-        linewidth=0.8,
-        label=f"{level:.0%} prediction",
-    )
-    ax.plot(curve.grid, curve.prediction[1], color=_LINE, linestyle="--", linewidth=0.8)
+    if not pictures.is_weighted(fit):  # else each row has limits of its own
+        limits = ax.plot(
+            curve.grid, np.transpose(curve.prediction), "--", color=_LINE, linewidth=0.8
+        )
+        limits[0].set_label(f"{level:.0%} prediction")
     ax.legend(
         loc="upper left" if curve.mean[-1] >= curve.mean[0] else "upper right", fontsize="small"
     )

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._errors import import_extra
-from ._fitting.accumulator import Accumulator
-from ._results.fit import Fit
+from ._extras import import_extra
+from ._fitting.accumulator import Accumulator, fit_without_warning
 
 import_extra("sklearn", "sklearn")
 
@@ -18,6 +17,15 @@ __all__ = ["LinearRegression"]
 
 # The kernels find NaN and infinity as they read, and take any real dtype.
 _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": "numeric"}
+
+
+def _unmasked(values: Any) -> Any:
+    """scikit-learn's checks would ignore the mask."""
+    return (
+        np.ma.filled(values.astype(float), np.nan)
+        if isinstance(values, np.ma.MaskedArray)
+        else values
+    )
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -50,13 +58,21 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit these rows alone."""
+        for name in ("coef_", "intercept_", "rank_", "result_", "_accumulator"):
+            self.__dict__.pop(
+                name, None
+            )  # a refit that fails must not leave the earlier one half there
         return self._add(X, y, sample_weight, first=True)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those fitted so far."""
         return self._add(X, y, sample_weight, first=not hasattr(self, "_accumulator"))
 
     def _add(self, X: Any, y: Any, weights: Any, first: bool) -> Self:
+        X, y, weights = map(_unmasked, (X, y, weights))
         X, y = validate_data(
             self,
             X,
@@ -76,20 +92,25 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if first
             else self._accumulator
         )
-        accumulator.update(X, y, weights)
-        model = accumulator._model()
-        model.check_rows()  # but no RankWarning: one-hot columns are usual in a pipeline
-        self.result_, self._accumulator = Fit(model), accumulator
+        names = list(getattr(self, "feature_names_in_", []))
+        accumulator.update(
+            dict(zip(names, X.T, strict=True)) if names and "Intercept" not in names else X,
+            y,
+            weights,
+        )
+        # No RankWarning: one-hot columns are usual in a pipeline.
+        self.result_, self._accumulator = fit_without_warning(accumulator), accumulator
 
         coef = np.where(self.result_.aliased, 0.0, self.result_.coef.T)
-        self.coef_ = coef[..., 1:] if self.fit_intercept else coef
-        self.intercept_ = coef.T[0] if self.fit_intercept else 0.0
-        self.rank_ = self.result_.rank - bool(self.fit_intercept)
+        has_intercept = coef.shape[-1] > X.shape[1]  # as it was for the first rows
+        self.coef_ = coef[..., has_intercept:]
+        self.intercept_ = coef.T[0] if has_intercept else 0.0
+        self.rank_ = self.result_.rank - has_intercept
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_AS_GIVEN)
+        X = validate_data(self, _unmasked(X), reset=False, **_AS_GIVEN)
         with np.errstate(invalid="ignore"):
             predictions = X @ self.coef_.T + self.intercept_
         if not np.isfinite(predictions).all():  # cheaper than looking through X first

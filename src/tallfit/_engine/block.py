@@ -36,6 +36,15 @@ class Schema(NamedTuple):
     flat_target: bool = True
 
     @property
+    def k(self) -> int:
+        """The columns of a State's [1 X], whether or not the fit has an intercept."""
+        return self.p + 1
+
+    @property
+    def q(self) -> int:
+        return self.p + 1 + self.m
+
+    @property
     def names(self) -> list[str]:
         return list(self.given_names or (f"x{j + 1}" for j in range(self.p)))
 
@@ -48,16 +57,17 @@ class Schema(NamedTuple):
 class Block:
     """Rows start..stop of `arrays`, which side by side are the weights if any, X and the targets.
 
+    deferred_bytes  what one row of the Deferred arrays takes, once made
     first_row  the number, in the whole data, of the arrays' row 0
     place      what to call these arrays in an error, such as "chunk 3"
     order      if not empty, the block's row i is the arrays' row order[i]
-    labels     columns of cluster labels, for all the rows of the unconverted arrays
+    labels     columns of cluster or factor labels, for all the rows of the unconverted arrays
     origin     where, among those, the arrays begin
     """
 
     __slots__ = (
         "arrays",
-        "converted",
+        "deferred_bytes",
         "first_row",
         "labels",
         "order",
@@ -70,18 +80,27 @@ class Block:
     )
 
     def __init__(
-        self, arrays: tuple[Any, ...], schema: Schema, weighted: bool, rows: int, converted: int = 0
+        self,
+        arrays: tuple[Any, ...],
+        schema: Schema,
+        weighted: bool,
+        rows: int,
+        deferred_bytes: int = 0,
     ) -> None:
         self.arrays, self.schema, self.weighted = arrays, schema, weighted
-        self.start, self.stop, self.converted = 0, rows, converted
+        self.start, self.stop, self.deferred_bytes = 0, rows, deferred_bytes
         self.first_row = self.origin = 0
         self.place, self.order = "", IN_ORDER
         self.labels: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, arrays: tuple[Any, ...], schema: Schema, weighted: bool, rows: int) -> "Block":
-        converted = sum(each.row_bytes for each in arrays if type(each) is Deferred)
-        return cls(arrays, schema, weighted, rows, converted)
+        return cls(arrays, schema, weighted, rows, _deferred_bytes(arrays))
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "Block":
+        """A readable 2-D array as X, with no weights and no targets."""
+        return cls((matrix,), Schema(matrix.shape[1], 0), False, len(matrix))
 
     @property
     def rows(self) -> int:
@@ -94,10 +113,10 @@ class Block:
 
     def nanoseconds(self) -> float:
         schema = self.schema
-        return (self.stop - self.start) * tuning.row_nanoseconds(schema.p + 1, schema.m)
+        return (self.stop - self.start) * tuning.row_nanoseconds(schema.k, schema.m)
 
     def cut(self, start: int, stop: int) -> "Block":
-        part = Block(self.arrays, self.schema, self.weighted, stop, self.converted)
+        part = Block(self.arrays, self.schema, self.weighted, stop, self.deferred_bytes)
         part.start, part.first_row, part.origin = start, self.first_row, self.origin
         part.place, part.order, part.labels = self.place, self.order, self.labels
         return part
@@ -112,35 +131,30 @@ class Block:
         nanoseconds = self.nanoseconds() * effort
         if nanoseconds < tuning.INLINE_NANOSECONDS:
             return [self]
-        k = self.schema.p + 1
-        q = k + self.schema.m
-        # The square root balances the cost of each part against the idle time at the end.
-        count = 2 * math.sqrt(nanoseconds / tuning.INLINE_NANOSECONDS)
-        count = max(count, 16 * self.rows * q / tuning.PART_BYTES)
+        k, q = self.schema.k, self.schema.q
+        count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
         count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
         return self._divided(2 ** int(math.log2(max(count, 2))))
 
     def pieces(self, output_bytes: int = 0) -> Iterator["Block"]:
         """The rows as blocks that a kernel can read, each small enough to convert and to map."""
-        row_bytes = self.converted + output_bytes
+        row_bytes = self.deferred_bytes + output_bytes
         if not row_bytes:
             yield self
             return
-        least = 8 if output_bytes else 8 * (self.schema.p + 1)
+        least = 8 if output_bytes else 8 * (self.schema.k)
         for piece in self._divided(
             math.ceil(self.rows / max(tuning.PIECE_BYTES // row_bytes, least))
         ):
             yield piece.readable()
 
     def readable(self) -> "Block":
-        if not self.converted:
+        if not self.deferred_bytes:
             return self
         start, stop = self.start, self.stop
         piece = self.cut(0, stop - start)
-        piece.arrays = tuple(
-            array for each in self.arrays for array in read_rows(each, start, stop)
-        )
-        piece.converted, piece.origin = 0, self.origin + start
+        piece.arrays = tuple(read_all(self.arrays, start, stop))
+        piece.deferred_bytes, piece.origin = 0, self.origin + start
         return piece
 
     def only(self, columns: Sequence[int]) -> "Block":
@@ -170,17 +184,25 @@ class Block:
         if np.isnan(value):
             return MissingValueError(
                 f"{argument} has a missing value (NaN or null) in {where}. "
-                'Fill it in, or pass missing="drop" to leave such rows out.'
+                'Fill it in or remove that row; a fit does so with missing="drop".'
             )
         if np.isinf(value):
             return InputError(
                 f"{argument} has an infinite value in {where}. "
-                'Remove that row, or make the value NaN and pass missing="drop".'
+                "Remove that row, or correct the value."
             )
         return InputError(
             f"weights has a negative value, {value:g}, in {where}. "
             "Weights are precisions: make it positive, or zero to leave the row out."
         )
+
+
+def _deferred_bytes(arrays: Sequence[Any]) -> int:
+    return sum(each.row_bytes for each in arrays if type(each) is Deferred)
+
+
+def read_all(arrays: Sequence[Any], start: int, stop: int) -> list[np.ndarray]:
+    return [array for each in arrays for array in read_rows(each, start, stop)]
 
 
 def read_rows(columns: Any, start: int, stop: int) -> list[np.ndarray]:
@@ -192,9 +214,8 @@ def pick_columns(arrays: Sequence[Any], columns: Sequence[int]) -> Deferred:
     """Some of the columns that `arrays` hold side by side."""
 
     def read(start: int, stop: int) -> list[np.ndarray]:
-        rows = [array for each in arrays for array in read_rows(each, start, stop)]
+        rows = read_all(arrays, start, stop)
         singly = [column for array in rows for column in np.atleast_2d(array.T)]
         return [singly[j] for j in columns]
 
-    converted = sum(each.row_bytes for each in arrays if type(each) is Deferred)
-    return Deferred(len(columns), read, max(converted, 1))
+    return Deferred(len(columns), read, max(_deferred_bytes(arrays), 1))

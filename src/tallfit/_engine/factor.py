@@ -32,10 +32,8 @@ class Factor:
         if intercept:
             mean_z, mean_residual = np.eye(1, k)[0] * root, 0.0
         else:
-            mean_z, mean_residual = (
-                lower[:, 0] * root / weight,
-                (upper[0, k:] + upper_lo[0, k:]) / weight,
-            )
+            mean_z = lower[:, 0] * root / weight
+            mean_residual = (upper[0, k:] + upper_lo[0, k:]) / weight
             self.relations[:, 0] = self.constant[0] = 0.0
         self.mean_z = mean_z
 

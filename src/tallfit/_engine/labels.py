@@ -64,10 +64,8 @@ def number_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     """(order, bounds): order[bounds[g]:bounds[g + 1]] are group g's rows, in input order."""
-    order, bounds = (
-        np.empty(len(labels.codes), np.int64),
-        np.zeros(len(labels.levels) + 2, np.int64),
-    )
+    order = np.empty(len(labels.codes), np.int64)
+    bounds = np.zeros(len(labels.levels) + 2, np.int64)
     kernels.sort_by_code(labels.codes, bounds, order)
     return order, bounds[:-1]
 

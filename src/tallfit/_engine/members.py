@@ -6,16 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from .._kernels import apply, members, rolling, tuning
-from .._kernels.cholesky import solution_size
+from .._kernels.methods import AUTO
 from .._kernels.simd import W
+from .._kernels.solution import solution_size
 from .block import Block, Schema
 from .solution import factorise
-from .source import reduce_block
-from .state import METHODS, State, state_of
-from .threads import run_each, this_thread
+from .state import state_on_threads
+from .threads import run_each
 from .workspace import failure, new_job, open_job
-
-_AUTO = METHODS.index("auto")
 
 
 def _fit_members(
@@ -25,19 +23,17 @@ def _fit_members(
     intercept: bool,
     out: np.ndarray,
 ) -> None:
-    job, memory = open_job(block, True), np.empty(members.member_words(block.schema.p + 1) + 8)
-    status = members.fit_members(
-        job, targets, bounds, intercept, memory, out, this_thread.cancelled
-    )
+    block = block.cut(block.start, block.stop)
+    block.schema = Schema(block.schema.p, 1)  # the kernel takes one target at a time
+    job, memory = open_job(block, drops=True), np.empty(members.member_words(block.schema.k) + 8)
+    status = members.fit_members(job, targets, bounds, intercept, memory, out)
     if status:
         raise failure(status, job, block, True)
 
 
 def _task_count(nanoseconds: float) -> int:
     return max(
-        1,
-        int(2 * math.sqrt(nanoseconds / tuning.INLINE_NANOSECONDS)),
-        int(nanoseconds / tuning.SLOW_NANOSECONDS * 2),
+        1, int(tuning.task_count(nanoseconds)), int(nanoseconds / tuning.SLOW_NANOSECONDS * 2)
     )
 
 
@@ -45,7 +41,7 @@ def fit_each_group(
     block: Block, bounds: np.ndarray, intercept: bool, threads: int | None
 ) -> np.ndarray:
     """`block` is readable, holds no row to be refused, and is in group order."""
-    k, sizes = block.schema.p + 1, np.diff(bounds)
+    k, sizes = block.schema.k, np.diff(bounds)
     out = np.empty((len(sizes), solution_size(k, 1)))
     costs = sizes * tuning.row_nanoseconds(k, 1) * tuning.GATHER_EFFORT + tuning.member_nanoseconds(
         k
@@ -58,17 +54,15 @@ def fit_each_group(
     )
     for group in large:
         rows = block.cut(int(bounds[group]), int(bounds[group + 1]))
-        state = reduce_block(rows, lambda part: state_of(_AUTO, True, part), State.__add__, threads)
+        state = state_on_threads(rows, AUTO, drops=True, threads=threads)
         out[group] = factorise(state, intercept)[1][: out.shape[1]]
         if not state.nobs:
             members.write_member(out[group], 1, 0, out.shape[1], True, out[group])
     costs[large] = 0
     running = np.cumsum(costs)
     even = np.searchsorted(running, np.arange(share, running[-1], share))
-    cuts, skipped = (
-        np.unique([0, *even, *large, *(large + 1), len(sizes)]).tolist(),
-        set(large.tolist()),
-    )
+    cuts = np.unique([0, *even, *large, *(large + 1), len(sizes)]).tolist()
+    skipped = set(large.tolist())
     ranges = [(first, last) for first, last in pairwise(cuts) if first not in skipped]
 
     def task(span: tuple[int, int]) -> None:
@@ -80,7 +74,7 @@ def fit_each_group(
 
 
 def target_block(block: Block, first: int, last: int) -> Block:
-    """A readable block cut to some of its targets, and described as having one."""
+    """A readable block cut to some of its targets."""
     skip = block.weighted + block.schema.p
     kept, seen = [], 0
     for array in block.arrays:
@@ -94,7 +88,7 @@ def target_block(block: Block, first: int, last: int) -> Block:
                 else array
             )
         seen += width
-    return Block(tuple(kept), Schema(block.schema.p, 1), block.weighted, block.stop)
+    return Block(tuple(kept), Schema(block.schema.p, last - first), block.weighted, block.stop)
 
 
 def _target_ranges(block: Block, nanoseconds_each: float) -> list[tuple[int, int]]:
@@ -105,16 +99,14 @@ def _target_ranges(block: Block, nanoseconds_each: float) -> list[tuple[int, int
 
 
 def _column_major(array: np.ndarray) -> np.ndarray:
-    block, out = (
-        Block((array,), Schema(array.shape[1], 0), False, len(array)),
-        np.empty(array.shape[::-1]),
-    )
-    members.copy_columns(open_job(block, True), len(array), out)
+    block = Block.of_matrix(array)
+    out = np.empty(array.shape[::-1])
+    members.copy_columns(open_job(block, drops=True), len(array), out)
     return out.T
 
 
 def fit_each_target(block: Block, intercept: bool, threads: int | None) -> np.ndarray:
-    k, bounds = block.schema.p + 1, np.array([0, block.rows])
+    k, bounds = block.schema.k, np.array([0, block.rows])
     out = np.empty((block.schema.m, solution_size(k, 1)))
     each = block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k)
 
@@ -146,7 +138,7 @@ def fit_each_window(
     threads: int | None,
 ) -> tuple[np.ndarray, int]:
     """The solutions, in input order, and how many of them lack full rank."""
-    k, rows, longest = block.schema.p + 1, block.rows, int(np.diff(bounds).max())
+    k, rows, longest = block.schema.k, block.rows, int(np.diff(bounds).max())
     expands = window is None or window >= longest
     reach = rows if window is None or expands else window
     step = tuning.rolling_step(reach, k, expands)
@@ -160,15 +152,13 @@ def fit_each_window(
     def task(start: int) -> int:
         picks = block.cut(0, W)
         picks.order = np.zeros(W, np.int64)
-        job, picker = open_job(block, True), new_job(picks, True)
+        job, picker = open_job(block, drops=True), new_job(picks, drops=True)
         memory = np.empty(rolling.Windows.words)
         settings = reach, step, min_rows, min_span, intercept, expands
         while (needed := rolling.lay_out(memory, job, picker, *settings)) > len(memory):
             memory = np.empty(needed + 8)
         own = bounds[np.searchsorted(bounds, start, "right") - 1 :]
-        return rolling.fit_windows(
-            memory, own, start, min(start + length, rows), out, this_thread.cancelled
-        )
+        return rolling.fit_windows(memory, own, start, min(start + length, rows), out)
 
     slow = length * tuning.window_nanoseconds(k) > tuning.SLOW_NANOSECONDS
     return out, sum(run_each(task, range(0, rows, length), threads, slow))
@@ -182,7 +172,7 @@ def apply_by_row(
 
     def task(part: Block) -> None:
         apply.apply_members(
-            open_job(part, True), part.start, part.stop, solutions, of_row, residuals, out
+            open_job(part, drops=True), part.start, part.stop, solutions, of_row, residuals, out
         )
 
     run_each(task, block.parts(tuning.GATHER_EFFORT), threads)
@@ -197,13 +187,18 @@ def apply_by_target(
 
     def task(span: tuple[int, int]) -> None:
         narrow = target_block(block, *span)
-        narrow.schema = narrow.schema._replace(m=span[1] - span[0])
         for j in range(*span):
             one = target_block(narrow, j - span[0], j - span[0] + 1)
             apply.apply_members(
-                open_job(one, True), 0, one.rows, solutions[j], first_member, residuals, out[j]
+                open_job(one, drops=True),
+                0,
+                one.rows,
+                solutions[j],
+                first_member,
+                residuals,
+                out[j],
             )
 
-    each = block.rows * tuning.row_nanoseconds(block.schema.p + 1, 1) * tuning.GATHER_EFFORT
+    each = block.rows * tuning.row_nanoseconds(block.schema.k, 1) * tuning.GATHER_EFFORT
     run_each(task, _target_ranges(block, each), threads)
     return out.T

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._errors import DataChangedError
-from .._kernels.leverage import GENERAL, IDENTITY, TRIANGULAR, map_rows
+from .._kernels.rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from .._kernels.state import HEADER
 from .block import Block, Schema
 from .source import BlockSource, Pace, Source
 from .state import State, Tally
-from .threads import this_thread
 from .workspace import failure, open_job
 
 T = TypeVar("T")
@@ -33,8 +32,8 @@ class RowValues(NamedTuple):
     block: Block
     values: np.ndarray
     residuals: np.ndarray
-    leverage: np.ndarray
-    weights: np.ndarray
+    leverage: Any  # None unless asked for
+    weights: Any
 
 
 class RowMap(NamedTuple):
@@ -80,7 +79,6 @@ class RowMap(NamedTuple):
             at,
             out.shape[-1],
             header,
-            this_thread.cancelled,
         )
         if status:
             error = failure(status, job, block, self.drops)
@@ -93,9 +91,9 @@ class RowMap(NamedTuple):
         for piece in block.pieces(8 * self.width):
             out = np.empty((self.width, piece.rows))
             self.write(piece, out, 0, header)
-            yield RowValues(
-                piece, out[:values], out[values:rest], out[min(rest, self.width - 1)], out[-1]
-            )
+            leverage = out[rest] if self.whitener.size else None
+            weights = out[-1] if self.with_weights else None
+            yield RowValues(piece, out[:values], out[values:rest], leverage, weights)
 
 
 def _changed() -> DataChangedError:
@@ -116,9 +114,7 @@ def _checked_pass(
     expected, columns = row_map.expected, row_map.state.q
 
     def counted(block: Block) -> tuple[Tally, T]:
-        if expected and (
-            sum(block.schema[:2]) + 1 != columns or block.offset + block.rows > expected.rows
-        ):
+        if expected and (block.schema.q != columns or block.offset + block.rows > expected.rows):
             raise _changed()
         header = np.zeros(HEADER)
         with np.errstate(all="ignore"):  # NaN marks what is undefined
@@ -169,7 +165,7 @@ def collect_rows(
 ) -> np.ndarray:
     """An array of results x rows: the map's own, or the `width` that `finish` makes of them."""
     width, small = width or row_map.width, source.small_block()
-    if small and not (finish or row_map.expected or small.converted):  # as for one prediction
+    if small and not (finish or row_map.expected or small.deferred_bytes):  # as for one prediction
         out = np.empty((width, small.stop))
         row_map.write(small, out, 0, np.zeros(HEADER))
         return out
@@ -193,7 +189,8 @@ def collect_rows(
 
 def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """(rows @ matrix).T. BLAS would leave its threads spinning in the way of the next pass."""
-    schema = Schema(rows.shape[1], 0)
+    block = Block.of_matrix(rows)
     linear = np.vstack([np.zeros(matrix.shape[1]), matrix])
-    source = BlockSource(Block((rows,), schema, False, len(rows)))
-    return collect_rows(source, RowMap(State.empty(schema, 0), None, linear), Pace(1, False))
+    return collect_rows(
+        BlockSource(block), RowMap(State.empty(block.schema, 0), None, linear), Pace(1, False)
+    )

@@ -43,14 +43,16 @@ class Source(ABC):
         """All the rows, if they are at hand and too few to be worth threads or a progress bar."""
         return None
 
-    def carrying(self, names: list[str]) -> "Source":
-        """The same rows, on blocks that know their offsets and hold these columns as `labels`."""
-        if names:
-            raise InputError(
-                f"groups names the column {names[0]!r}, but only a fit from `lm` keeps a table "
-                "to look in. Pass the labels themselves."
-            )
+    def with_offsets(self) -> "Source":
+        """The same rows, on blocks whose `offset` is true even if that takes counting them."""
         return self
+
+    def with_labels(self, names: list[str]) -> "Source":
+        """The same rows, on blocks that hold these columns as `labels`."""
+        raise InputError(
+            f"groups names the column {names[0]!r}, but only a fit from `lm` keeps a table "
+            "to look in. Pass the labels themselves."
+        )
 
 
 def reduce_block(
@@ -60,6 +62,8 @@ def reduce_block(
     threads: int | None,
     progress: Progress | None = None,
 ) -> T:
+    if progress is None and block.nanoseconds() < INLINE_NANOSECONDS:
+        return task(block)
     parts = block.parts()
     slow = parts[0].nanoseconds() > SLOW_NANOSECONDS
     if progress is None:

@@ -1,7 +1,8 @@
 """A State: all that a fit needs to know of some rows, in a form that can be merged."""
 
+import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,9 @@ import numpy as np
 from .._kernels import state as layout
 from .._kernels.accumulate import add_rows
 from .._kernels.merge import MERGE_ROWS, merge
-from .._kernels.tuning import SLOW_NANOSECONDS, row_nanoseconds, shortest_slice
 from .block import Block, Schema
-from .source import Pace, Source
-from .threads import NEVER_CANCELLED, this_thread
+from .source import Pace, Source, reduce_block
 from .workspace import failure, new_job, open_job
-
-#: From weakest to strongest; a method's position is its code in the kernels.
-METHODS = ("cholesky", "qr", "auto", "compensated")
 
 _FIELDS = layout.State.offsets
 _state_size = cache(layout.state_size)
@@ -50,7 +46,7 @@ class State:
     def __init__(self, schema: Schema, method: int, data: np.ndarray | None = None) -> None:
         """With no `data`, the memory is not initialised."""
         self.schema, self.method = schema, method
-        self.k = schema.p + 1
+        self.k = schema.k
         self.q = self.k + schema.m
         self.data = np.empty(_state_size(self.k, self.q)) if data is None else data
 
@@ -66,26 +62,28 @@ class State:
     def add_block(self, block: Block, drops: bool, fresh: bool = False) -> None:
         """Add rows that a kernel can read, in place."""
         job = open_job(block, drops)
-        status = add_rows(
-            job, self.method, self.data, fresh, block.start, block.stop, this_thread.cancelled
-        )
+        status = add_rows(job, self.method, self.data, fresh, block.start, block.stop)
         if status:
             raise failure(status, job, block, drops)
 
     def __add__(self, other: "State") -> "State":
         total = State(self.schema, min(self.method, other.method), self.data.copy())
-        spare = np.empty_like(total.data)  # not touched unless the scales differ
-        scratch = np.empty(MERGE_ROWS * layout.row_length(self.q))
+        spare = np.empty(len(total.data))  # not touched unless the scales differ
+        scratch = np.empty(MERGE_ROWS * (self.q + 16))
         merge(layout.SINGLE, total.data, total.data, other.data, spare, scratch)
         return total
 
     @property
     def nobs(self) -> int:
-        return int(self.data[layout.NOBS])
+        return int(self.data[layout.NOBS_WORD])
 
     @property
     def dropped(self) -> int:
         return int(self.data.view(np.int64)[_FIELDS["dropped"]])
+
+    @dropped.setter
+    def dropped(self, count: int) -> None:
+        self.data.view(np.int64)[_FIELDS["dropped"]] = count
 
     @property
     def log_weight(self) -> float:
@@ -107,6 +105,18 @@ class State:
     def scale(self) -> np.ndarray:
         """Each column's multiplier, but first that of the weights."""
         return self._table[layout.SCALE]
+
+    @property
+    def weight_scale(self) -> float:
+        return float(self.scale[0])
+
+    @property
+    def root_weight_scale(self) -> float:
+        return math.sqrt(self.weight_scale)
+
+    @property
+    def target_scale(self) -> np.ndarray:
+        return self.scale[self.k :]
 
     @property
     def column_scale(self) -> np.ndarray:
@@ -167,10 +177,8 @@ class State:
         state = cls.empty(schema, method)
         for name in [*Tally._fields, "dropped"]:
             state.data.view(np.uint64)[_FIELDS[name]] = counts[name]
-        state.data[_FIELDS["log_weight"]], state.data[layout.NOBS] = (
-            counts["log_weight"],
-            counts["nobs"],
-        )
+        state.data[_FIELDS["log_weight"]] = counts["log_weight"]
+        state.data[layout.NOBS_WORD] = counts["nobs"]
         state._table[: layout.GRAM] = arrays["shift"], arrays["scale"], arrays["precision"]
         state._pairs[:, : state.k][:, _upper(state.k, state.q)] = arrays["gram"]
         state._pairs[:, state.k] = arrays["diagonal"]
@@ -192,15 +200,9 @@ def symmetric(upper: np.ndarray) -> np.ndarray:
     return full
 
 
-@cache
-def one_step_rows(k: int, q: int) -> int:
-    """How many rows `add_block` adds in one quick step, which happens whole or not at all."""
-    return min(shortest_slice(k, q), int(SLOW_NANOSECONDS / 4 / row_nanoseconds(k, q - k)))
-
-
 def state_of(method: int, drops: bool, block: Block) -> State:
     state = State(block.schema, method)
-    if not block.converted:
+    if not block.deferred_bytes:
         state.add_block(block, drops, True)
         return state
     for number, piece in enumerate(block.pieces()):
@@ -208,23 +210,31 @@ def state_of(method: int, drops: bool, block: Block) -> State:
     return state
 
 
+def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
+    return reduce_block(block, partial(state_of, method, drops), State.__add__, threads)
+
+
 def summarise(source: Source, method: int, drops: bool, pace: Pace) -> State | None:
     """The first pass. None if the source has no rows at all."""
-    return source.reduce(lambda block: state_of(method, drops, block), State.__add__, pace)
+    return source.reduce(partial(state_of, method, drops), State.__add__, pace)
 
 
 class RowFeeder:
     """Adds single rows through one open job, which saves describing each of them."""
 
-    def __init__(self, schema: Schema, drops: bool) -> None:
-        self._row, self._drops = np.empty((1, schema.p + 1)), drops
+    def __init__(self, like: State, drops: bool) -> None:
+        self._row, self._drops, self._spare = np.empty((1, like.k)), drops, like.copy()
         self._x, self._values = self._row[0, :-1], memoryview(self._row[0])
-        self._block = Block((self._row,), schema, False, 1)
-        self._job, self.shape = new_job(self._block, drops), self._x.shape
+        self._block = Block((self._row,), like.schema, False, 1)
+        self._job = new_job(self._block, drops)
+        self._other = like.copy()
 
-    def add(self, state: State, x: np.ndarray, y: float) -> None:
-        self._x[...] = x
+    def added(self, state: State, x: np.ndarray, y: float) -> State:
+        """`state` plus the row, in whichever of the feeder's two States `state` is not."""
+        total = self._other if state is self._spare else self._spare
+        total.data[...], self._x[...] = state.data, x
         self._values[-1] = y  # type: ignore[call-overload]
-        status = add_rows(self._job, state.method, state.data, False, 0, 1, NEVER_CANCELLED)
+        status = add_rows(self._job, state.method, total.data, False, 0, 1)
         if status:
             raise failure(status, self._job, self._block, self._drops)
+        return total

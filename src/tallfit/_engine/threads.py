@@ -10,12 +10,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 T = TypeVar("T")
-NEVER_CANCELLED = np.zeros(1)
 
 
 class _ThisThread(threading.local):
     #: Kernels poll this word, and give up once it is not zero.
-    cancelled = NEVER_CANCELLED
+    cancelled = np.zeros(1)
 
 
 this_thread = _ThisThread()

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._kernels import job as kernels
 from .block import Block
+from .threads import this_thread
 
 _KEPT_WORDS = 1 << 20
 _REFUSED_ROW = kernels.Job.offsets["refused_row"]
@@ -26,8 +27,16 @@ def new_job(
     """A job that reads `block`, in `memory` if that is large enough. The block must outlive it."""
     memory = np.empty(kernels.Job.words) if memory is None else memory
     schema = block.schema
-    while needed := kernels.open_job(
-        memory, block.arrays, schema.p + 1, schema.m, block.weighted, drops, block.order, forms_q
+    while needed := kernels.prepare_job(
+        memory,
+        block.arrays,
+        schema.k,
+        schema.m,
+        block.weighted,
+        drops,
+        block.order,
+        forms_q,
+        this_thread.cancelled,
     ):
         memory = np.empty(needed + 8)
     return memory

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._engine.block import Schema
-from .._engine.solution import products
-from .._engine.source import reduce_block
-from .._engine.state import METHODS, RowFeeder, State, one_step_rows, state_of
-from .._errors import InputError, InputTypeError, listing
-from .._input.blocks import check_width
+from .._engine.products import products
+from .._engine.state import RowFeeder, State, state_on_threads
+from .._errors import InputError, InputTypeError
 from .._input.chunks import chunk_block, name_place
 from .._input.design import Design
 from .._input.options import Options, check_options
+from .._kernels.methods import METHODS
+from .._results.checks import require_rows
 from .._results.fit import Fit
 from .._results.model import Model, coefficient_names
+from .._wording import listing
 from . import statefile
 from .single import checked_fit
 
@@ -44,12 +45,10 @@ class Accumulator:
         self._start(check_options(intercept, method, missing, threads), None, 0)
 
     def _start(self, options: Options, state: State | None, chunks: int) -> "Accumulator":
-        self._options, self._state, self._chunks, self._lock = (
-            options,
-            state,
-            chunks,
-            threading.Lock(),
-        )
+        self._options = options
+        self._state = state
+        self._chunks = chunks
+        self._lock = threading.Lock()
         return self
 
     def _snapshot(self) -> tuple[State | None, int]:
@@ -68,50 +67,48 @@ class Accumulator:
 
     def update(self, X: Any, y: Any, weights: Any = None) -> "Accumulator":
         """Add a chunk of rows, or one bare row. A chunk that is refused changes nothing."""
-        feeder = self._feeder
+        # Each way ends by replacing the State, so that not even Ctrl-C can leave half an update.
+        known = self._state
         try:
-            is_row = feeder and weights is None and isinstance(y, float) and type(X) is np.ndarray
-            if is_row and X.shape == feeder.shape and X.dtype is _FLOAT64:
-                with self._lock:
-                    feeder.add(self._state, X, y)
-                    self._chunks += 1
+            is_row = known and weights is None and isinstance(y, float) and type(X) is np.ndarray
+            if (
+                known
+                and is_row
+                and known.q == known.k + 1
+                and X.shape == (known.k - 1,)
+                and X.dtype is _FLOAT64
+            ):
+                self._add_row(known, X, y)
             else:
-                while not self._add(X, y, weights):
+                while not self._add_chunk(X, y, weights):
                     pass
         except (InputError, InputTypeError) as error:
             name_place(error, f"chunk {self._chunks}")
             raise
         return self
 
-    def _add(self, X: Any, y: Any, weights: Any) -> bool:
+    def _add_row(self, like: State, x: np.ndarray, y: float) -> None:
+        """A bare float64 row skips being described, which costs more than adding it."""
+        with self._lock:
+            if self._feeder is None:
+                self._feeder = RowFeeder(like, self._options.drops)
+            self._state = self._feeder.added(self._state, x, y)
+            self._chunks += 1
+
+    def _add_chunk(self, X: Any, y: Any, weights: Any) -> bool:
         """False if another thread fixed the columns meanwhile, so the chunk needs matching."""
         known, options = self._state, self._options
         block = chunk_block(X, y, weights, known.schema if known else None)
         if not block.stop:
             return True
-        if known and not block.converted and block.stop <= one_step_rows(known.k, known.q):
-            with self._lock:
-                assert self._state is not None
-                self._state.add_block(block, options.drops)
-                self._chunks += 1
-            if block.stop == 1 == known.schema.m and not self._feeder:
-                self._feeder = RowFeeder(known.schema, options.drops)
-            return True
         if known is None:
             coefficient_names(block.schema.names, options.intercept)
-        part = reduce_block(
-            block,
-            lambda rows: state_of(options.method, options.drops, rows),
-            State.__add__,
-            options.pace.threads,
-        )
+        part = state_on_threads(block, options.method, options.drops, options.pace.threads)
         with self._lock:
             if known is None and self._state is not None:
                 return False
-            self._state, self._chunks = (
-                self._state + part if self._state else part,
-                self._chunks + 1,
-            )
+            self._state = self._state + part if self._state else part
+            self._chunks += 1
         return True
 
     def merge(self, other: "Accumulator") -> "Accumulator":
@@ -182,52 +179,22 @@ class Accumulator:
 
     def save(self, path: str | os.PathLike[str], meta: dict[str, Any] | None = None) -> None:
         """Write the sums and `meta`, a dict of JSON values, to one file, atomically."""
-        options, meta = self._options, statefile.check_meta(meta)
-        state, chunks = self._snapshot()
-        counts, arrays = state.export() if state else (None, {})
-        header = {
-            "intercept": options.intercept,
-            "method": METHODS[options.method],
-            "missing": "drop" if options.drops else "raise",
-            "threads": options.pace.threads,
-            "chunks": chunks,
-            "columns": state and dict(zip(_SCHEMA_KEYS, state.schema, strict=True)),
-            "counts": counts,
-            "meta": meta,
-        }
-        statefile.write(path, header, arrays)
+        statefile.save(path, statefile.Saved(self._options, *self._snapshot(), meta))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Accumulator":
         """The Accumulator that `save` wrote, with its `meta`. It resumes bit for bit."""
-        header, arrays = statefile.read(path)
-        try:
-            options = check_options(
-                *(header[key] for key in ("intercept", "method", "missing", "threads"))
-            )
-            state = header["columns"] and State.restore(
-                _schema(header["columns"], arrays), options.method, header["counts"], arrays
-            )
-            loaded = cls()._start(options, state, int(header["chunks"]))
-            loaded.meta = header["meta"]
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise statefile.damaged(path, error) from error
+        saved = statefile.load(path)
+        loaded = cls()._start(saved.options, saved.state, saved.chunks)
+        loaded.meta = saved.meta
         return loaded
 
 
-_SCHEMA_KEYS = ("p", "m", "names", "targets", "flat_target")
-
-
-def _schema(columns: dict[str, Any], arrays: dict[str, np.ndarray]) -> Schema:
-    p, m, names, targets, flat = (columns[key] for key in _SCHEMA_KEYS)
-    check_width(p)
-    schema = Schema(p, m, names and tuple(names), targets and tuple(targets), flat)
-    fits_sums = (
-        arrays["gram"].shape == (2, (p + 1) * (p + 2) // 2 + (p + 1) * m) and p >= 0 and m >= 1
-    )
-    if not fits_sums or (len(schema.names), len(schema.targets)) != (p, m):
-        raise ValueError("its columns do not match its sums")
-    return schema
+def fit_without_warning(accumulator: Accumulator) -> Fit:
+    """As `Accumulator.fit`, but silent about aliased columns."""
+    model = accumulator._model()
+    require_rows(model)
+    return Fit(model)
 
 
 def _matched(state: State, like: Schema) -> State:

@@ -9,10 +9,11 @@ from .._engine.qr import householder_qr
 from .._engine.source import BlockSource
 from .._errors import InputError, InputTypeError
 from .._input.blocks import NO_TARGET, make_block
-from .._input.dask import is_dask
 from .._input.design import Design, data_source
 from .._input.options import check_choice, check_options
+from .._input.tables import is_dask
 from .._results import influence
+from .._results.checks import require_rows
 from .._results.model import Model
 from .single import first_pass
 
@@ -25,7 +26,7 @@ def leverage(
     source, _ = data_source(X, NO_TARGET, weights)
     state = first_pass(source, options)
     model = Model(state, Design(state.schema), options, source)
-    model.check_rows()
+    require_rows(model)
     return influence.leverage(model)
 
 

@@ -3,9 +3,9 @@
 from collections import ChainMap
 from typing import Any
 
-from .._errors import calling_frame
+from .._caller import calling_frame
 from .._input.batches import Batches
-from .._input.formula.design import FormulaDesign, TableSource
+from .._input.formula.design import FormulaDesign
 from .._input.options import check_options
 from .._results.fit import Fit
 from .._results.model import Model
@@ -35,13 +35,14 @@ def lm(
     design = FormulaDesign(
         formula, batches, weights, ChainMap(caller.f_locals, caller.f_globals), options.pace
     )
-    options, source = (
-        options._replace(intercept=design.intercept),
-        TableSource(design, batches, weights),
-    )
+    options = options._replace(intercept=design.intercept)
+    source = design.source(batches, weights)
     model = Model(first_pass(source, options), design, options, source)
     # A level with no usable row always shows as an aliased column, so only then look for one.
     if model.aliased.any() and design.drop_unused_levels(source, model.state, options.pace):
-        model = Model(first_pass(source, options), design, options, source)
+        # Their rows now read as missing, but those of zero weight are not counted as dropped.
+        state = first_pass(source, options._replace(drops=True))
+        state.dropped = model.state.dropped
+        model = Model(state, design, options, source)
     batches.forget()
     return checked_fit(model)

@@ -4,20 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from .._caller import warn_rank
 from .._engine import members as engine
 from .._engine.block import Block
 from .._engine.labels import Labels, group_rows
 from .._engine.rows import check_rows
 from .._engine.solution import Solution
 from .._engine.source import BlockSource
-from .._errors import InputError, InputTypeError, listing, warn_rank
+from .._errors import InputError, InputTypeError
 from .._input.blocks import ArraySource, make_block
-from .._input.dask import is_dask
 from .._input.labels import complete_labels
 from .._input.options import Options, check_count, check_options
-from .._input.tables import check_same_index, row_index
+from .._input.tables import check_same_index, is_dask, row_index
 from .._results.fits import Fits, MemberRows
 from .._results.model import coefficient_names
+from .._wording import listing
+from .single import no_rows
 
 
 class _Problem:
@@ -30,10 +32,7 @@ class _Problem:
             )
         block = make_block(X, y, weights)
         if not block.rows:
-            raise InputError(
-                "X and y have no rows, so there is nothing to fit. "
-                "Check how the data was read or filtered."
-            )
+            raise no_rows()
         self.options, self.threads, self.block = options, options.pace.threads, block.readable()
         self.names = coefficient_names(block.schema.names, options.intercept)
         self.source = ArraySource(X, y, weights, block.schema, block.rows)
@@ -63,7 +62,7 @@ class _Problem:
         groups: Labels | None = None,
         rolling: bool = False,
     ) -> Fits:
-        solution = Solution(values, self.block.schema.p + 1, None, self.options.intercept)
+        solution = Solution(values, self.block.schema.k, None, self.options.intercept)
         return Fits(
             solution,
             self.names,

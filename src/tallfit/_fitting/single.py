@@ -8,22 +8,26 @@ from .._errors import InputError
 from .._input.chunks import chunk_source
 from .._input.design import Design, data_source
 from .._input.options import Options, check_options
+from .._results.checks import check_model
 from .._results.fit import Fit
 from .._results.model import Model
+
+
+def no_rows() -> InputError:
+    return InputError(
+        "The data has no rows, so there is nothing to fit. Check how it was read or filtered."
+    )
 
 
 def first_pass(source: Source, options: Options) -> State:
     state = summarise(source, options.method, options.drops, options.pace)
     if state is None:
-        raise InputError(
-            "X and y have no rows, so there is nothing to fit. "
-            "Check how the data was read or filtered."
-        )
+        raise no_rows()
     return state
 
 
 def checked_fit(model: Model) -> Fit:
-    model.check()
+    check_model(model)
     return Fit(model)
 
 

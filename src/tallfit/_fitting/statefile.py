@@ -1,19 +1,17 @@
-"""The file that `Accumulator.save` writes. docs/streaming.md describes the format."""
+"""What a saved Accumulator holds. docs/streaming.md describes the format."""
 
-import hashlib
 import json
 import os
-import secrets
-import shutil
-import zipfile
-from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import InputError, InputTypeError, StateFileError
-
-FORMAT, VERSION = "tallfit.Accumulator", 1
+from .._engine.block import Schema
+from .._engine.state import State
+from .._errors import InputError, InputTypeError
+from .._input.options import Options, check_options
+from .._kernels.methods import METHODS
+from .archive import damaged, read_archive, write_archive
 
 
 def _plain(value: Any) -> Any:
@@ -28,7 +26,7 @@ def _has_text_keys(value: Any) -> bool:
     return not isinstance(value, list | tuple) or all(map(_has_text_keys, value))
 
 
-def check_meta(meta: Any) -> Any:
+def _checked_meta(meta: Any) -> Any:
     """`meta` as it will load."""
     if meta is not None and not isinstance(meta, dict):
         raise InputTypeError(
@@ -47,105 +45,51 @@ def check_meta(meta: Any) -> Any:
     return json.loads(text)
 
 
-def _checksum(members: dict[str, np.ndarray]) -> bytes:
-    digest = hashlib.sha256()
-    for name in sorted(members):
-        digest.update(name.encode())
-        digest.update(members[name].tobytes())
-    return digest.digest()
+_SCHEMA_KEYS = ("p", "m", "names", "targets", "flat_target")
 
 
-def write(
-    path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
-) -> None:
-    """Replace the file in one step, once all of the new one is on the disk."""
-    text = json.dumps({"format": FORMAT, "version": VERSION} | header)
-    members: dict[str, Any] = {name: array.astype("<f8") for name, array in arrays.items()}
-    members["header"] = np.frombuffer(text.encode(), np.uint8)
-    members["sha256"] = np.frombuffer(_checksum(members), np.uint8)
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+class Saved(NamedTuple):
+    options: Options
+    state: State | None
+    chunks: int
+    meta: dict[str, Any] | None
+
+
+def save(path: str | os.PathLike[str], saved: Saved) -> None:
+    options, state = saved.options, saved.state
+    counts, arrays = state.export() if state else (None, {})
+    header = {
+        "intercept": options.intercept,
+        "method": METHODS[options.method],
+        "missing": "drop" if options.drops else "raise",
+        "threads": options.pace.threads,
+        "chunks": saved.chunks,
+        "columns": state and dict(zip(_SCHEMA_KEYS, state.schema, strict=True)),
+        "counts": counts,
+        "meta": _checked_meta(saved.meta),
+    }
+    write_archive(path, header, arrays)
+
+
+def _schema(columns: dict[str, Any], arrays: dict[str, np.ndarray]) -> Schema:
+    """Checked against the arrays, so that a false header can cause no large allocation."""
+    p, m, names, targets, flat = (columns[key] for key in _SCHEMA_KEYS)
+    schema = Schema(p, m, names and tuple(names), targets and tuple(targets), flat)
+    entries = schema.k * (schema.k + 1) // 2 + schema.k * m
+    fits_sums = p >= 0 and m >= 1 and arrays["gram"].shape == (2, entries)
+    if not fits_sums or (len(schema.names), len(schema.targets)) != (p, m):
+        raise ValueError("its columns do not match its sums")
+    return schema
+
+
+def load(path: str | os.PathLike[str]) -> Saved:
+    header, arrays = read_archive(path)
     try:
-        with open(temporary, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            np.savez(file, **members)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name must outlast a power cut too
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """`np.load` would allocate whatever shape the file claims; this reads only what is there."""
-    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed")
-    with archive.open(name) as member:
-        np.lib.format.read_magic(member)
-        shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
-        if fortran or dtype not in (np.dtype("<f8"), np.dtype(np.uint8)):
-            raise ValueError(f"{name} has the wrong type")
-        return np.frombuffer(b"".join(iter(lambda: member.read(1 << 20), b"")), dtype).reshape(
-            shape
+        options = check_options(
+            *(header[key] for key in ("intercept", "method", "missing", "threads"))
         )
-
-
-def damaged(path: Any, reason: Any) -> StateFileError:
-    return StateFileError(
-        f"{path} has been altered or is corrupt ({reason}). "
-        "Use an earlier checkpoint, or fit the rows again."
-    )
-
-
-def _open(path: Any, file: IO[bytes]) -> zipfile.ZipFile:
-    start = file.read(4)
-    if not zipfile.is_zipfile(file):
-        if b"PK\x03\x04".startswith(start):
-            raise StateFileError(
-                f"{path} is truncated: its end is missing or damaged. "
-                "Copy it again, or use an earlier checkpoint."
-            )
-        raise _foreign(path)
-    archive = zipfile.ZipFile(file)
-    if not {"header.npy", "sha256.npy"} & set(archive.namelist()):
-        raise _foreign(path)
-    return archive
-
-
-def _foreign(path: Any) -> StateFileError:
-    return StateFileError(
-        f"{path} is not a tallfit state file. Load one that Accumulator.save wrote."
-    )
-
-
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with open(path, "rb") as file:
-        try:
-            archive = _open(path, file)
-            header = json.loads(_read_member(archive, "header.npy").tobytes())
-            if header["format"] != FORMAT:
-                raise _foreign(path)
-            if header["version"] > VERSION:
-                raise StateFileError(
-                    f"{path} has format version {header['version']}, from a newer tallfit; "
-                    f"this one reads up to version {VERSION}. Upgrade tallfit."
-                )
-            members = {
-                name.removesuffix(".npy"): _read_member(archive, name)
-                for name in set(archive.namelist())
-            }
-            if members.pop("sha256").tobytes() != _checksum(members):
-                raise ValueError("its checksum does not match")
-        except StateFileError:
-            raise
-        except Exception as error:  # zipfile, json and NumPy each have their own ways to object
-            raise damaged(path, error) from error
-    del members["header"]
-    return header, members
+        schema = header["columns"] and _schema(header["columns"], arrays)
+        state = schema and State.restore(schema, options.method, header["counts"], arrays)
+        return Saved(options, state, int(header["chunks"]), header["meta"])
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise damaged(path, error) from error

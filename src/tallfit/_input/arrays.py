@@ -29,7 +29,7 @@ def is_null(value: Any) -> bool:
 
 def text_error(where: str, example: Any) -> InputTypeError:
     return InputTypeError(
-        f"{where} holds text, such as {example!r}. Convert it to numbers first "
+        f"{where} holds text or categories, such as {example!r}. Convert it to numbers first "
         "(pd.to_numeric, or a cast in Polars); or, for categories, use tallfit.lm."
     )
 

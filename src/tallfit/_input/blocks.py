@@ -8,7 +8,8 @@ import numpy as np
 
 from .._engine.block import READABLE, Block, Schema
 from .._engine.source import BlockSource, Pace, Source
-from .._errors import InputError, listing
+from .._errors import InputError
+from .._wording import listing
 from .arrays import Columns
 from .tables import Table, as_columns, check_same_index, is_table, row_index
 
@@ -36,6 +37,8 @@ def _in_order(value: Any, where: str, names: tuple[str, ...] | None, exactly: bo
     table = Table(value, where)
     if names is None and where == "X":
         check_width(len(table.names))
+    if not table.rows and exactly:  # an empty chunk may have any columns
+        return Columns((), 0, len(names or table.names), False)
     if names is not None and exactly and set(table.names) != set(names):
         raise InputError(
             f"{where} has the columns {listing(table.names)}, and earlier rows had "
@@ -64,6 +67,7 @@ def make_block(
     like     the columns that X and y must have; a table's are matched by name
     exactly  a table may not have other columns as well
     """
+    # The commonest arguments, checked at once: the general way would double a small fit.
     if type(X) is type(y) is np.ndarray and weights is None and X.ndim == 2 and y.ndim == 1:
         rows, p = X.shape
         plain = X.dtype in READABLE and y.dtype in READABLE and rows == len(y) and p <= MAX_COLUMNS
@@ -76,7 +80,7 @@ def make_block(
         targets = None
     else:
         targets = _in_order(y, "y", like and like.given_targets, exactly)
-        if targets.width == 0:
+        if targets.width == 0 and targets.rows:
             raise InputError("y has no columns. Pass at least one target.")
     if X is not None:
         columns = _in_order(X, "X", like and like.given_names, exactly)

@@ -13,14 +13,10 @@ from .._errors import InputError
 from .._progress import dask_progress
 from .blocks import NO_TARGET, check_width, make_block
 from .chunks import errors_in
-from .tables import is_instance
+from .tables import is_dask, is_instance
 
 T = TypeVar("T")
 _FAN_IN = 8
-
-
-def is_dask(value: Any) -> bool:
-    return hasattr(value, "__dask_graph__")
 
 
 def _is_frame(value: Any) -> bool:
@@ -81,8 +77,7 @@ class DaskSource(Source):
         with dask_progress(pace.progress):
             return level[0].compute() if level else None
 
-    def carrying(self, names: list[str]) -> Source:
-        super().carrying(names)
+    def with_offsets(self) -> Source:
         lengths = self._lengths or _count_rows(
             [next(p for p in pieces if is_dask(p)) for pieces in self._partitions]
         )

@@ -10,12 +10,13 @@ from .._errors import InputError
 from .._lazy import lazy
 from .blocks import NO_TARGET, ArraySource, make_block
 from .chunks import chunk_source, is_flat, is_named_row, one_row
-from .dask import dask_source, is_dask
-from .tables import Table, is_table
+from .dask import dask_source
+from .tables import Table, is_dask, is_table
 
 
 def data_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> tuple[Source, Source]:
     """The source for a pass now, and the one to keep, which holds only the arguments."""
+    # Two plain arrays skip the search for Dask, which a small fit would feel.
     if (type(X) is not np.ndarray or type(y) is not np.ndarray or weights is not None) and any(
         map(is_dask, (X, y, weights))
     ):
@@ -59,6 +60,7 @@ class Design:
     def new_rows(self, X: Any) -> Source:
         """X alone, for prediction."""
         like = self._without_targets
+        # A readable array of the right width needs no other check: one row takes microseconds.
         if type(X) is np.ndarray and X.dtype in READABLE and X.shape[-1:] == (like.p,):
             rows = X if X.ndim == 2 else X[None]
             if rows.ndim == 2:

@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.labels import Labels, number_values
 from .._errors import InputError, InputTypeError, MissingValueError
 from .arrays import is_null
-from .tables import as_series, is_instance, is_table
+from .tables import as_series, is_dask, is_instance, is_table
 
 
 def object_array(values: Iterable[Any]) -> np.ndarray:
@@ -76,6 +76,29 @@ def _dictionary(native: Any) -> tuple[np.ndarray, list[Any], bool]:
     return encoded.indices.to_numpy(), encoded.dictionary.to_pylist(), encoded.type.ordered
 
 
+def _hashable(label: Any) -> Any:
+    return (
+        tuple(label.values())
+        if isinstance(label, dict)
+        else tuple(label)
+        if isinstance(label, list)
+        else label
+    )
+
+
+def _list_labels(values: Any, where: str) -> Labels:
+    """NumPy would make text of a mixed list, floats of huge integers, and a matrix of tuples."""
+    labels = _array_labels(object_array(values), where)
+    if len(set(map(type, labels.levels))) != 1 or not np.isscalar(labels.levels[0]):
+        return labels
+    typed = np.array(labels.levels.tolist())
+    return (
+        labels._replace(levels=typed)
+        if typed.dtype.kind == np.array(labels.levels[0]).dtype.kind
+        else labels
+    )
+
+
 def _series_labels(series: Any, where: str) -> Labels:
     import narwhals as nw
 
@@ -85,6 +108,11 @@ def _series_labels(series: Any, where: str) -> Labels:
         )
     native = series.to_native()
     is_object = getattr(native, "dtype", None) is np.dtype(object)
+    if series.dtype in (nw.Struct, nw.List, nw.Array, nw.Int128, nw.UInt128):
+        return _array_labels(object_array(map(_hashable, series.to_list())), where)
+    if getattr(series.dtype, "time_zone", None):  # NumPy would lose the zone
+        codes, first_rows = number_values(series.to_numpy())
+        return _ordered(codes, object_array(series[first_rows].to_list()))
     if is_object or series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
         return _array_labels(series.to_numpy(), where)
     positions, values, declared = _dictionary(native)
@@ -95,16 +123,13 @@ def _series_labels(series: Any, where: str) -> Labels:
 
 
 def as_labels(values: Any, where: str) -> Labels:
-    if hasattr(values, "__dask_graph__"):
+    if is_dask(values):
         values = values.compute()
+    if isinstance(values, list | tuple) or is_instance(values, "pandas", "MultiIndex"):
+        return _list_labels(values, where)
     series = as_series(values)
     if series is not None:
         return _series_labels(series, where)
-    if isinstance(values, list | tuple) and not set(map(type, values)) <= {int, bool} | {np.int64}:
-        # NumPy would turn a mixed list into text, and a list of tuples into a matrix.
-        labels = _array_labels(object_array(values), where)
-        uniform = len(set(map(type, labels.levels))) == 1 and np.isscalar(labels.levels[0])
-        return labels._replace(levels=np.array(labels.levels.tolist())) if uniform else labels
     array = np.asanyarray(values) if not is_table(values) else np.empty((0, 0))
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
@@ -121,7 +146,7 @@ def _check_length(length: int, where: str, rows: int) -> None:
     if length != rows:
         raise InputError(
             f"{where} has {length} labels and the data has {rows} rows. "
-            "Give one for each input row, dropped rows too."
+            "Give one for each input row, dropped rows too; two-way clusters go in a tuple."
         )
 
 
@@ -165,3 +190,8 @@ def is_numeric(values: Any) -> bool:
         series.dtype.is_temporal() if series is not None else np.asarray(values).dtype.kind in "mM"
     )
     return not is_time and not is_text(values)
+
+
+def is_boolean(values: Any) -> bool:
+    series = as_series(values)
+    return series.dtype.is_boolean() if series is not None else np.asarray(values).dtype == bool

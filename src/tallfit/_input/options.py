@@ -1,16 +1,14 @@
 """Checks of the keyword arguments that entry points share."""
 
-import math
 import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._engine.source import Pace
-from .._engine.state import METHODS
-from .._errors import InputError, InputTypeError, listing
-
-_METHOD_CODES = {name: code for code, name in enumerate(METHODS)}
+from .._errors import InputError, InputTypeError
+from .._kernels.methods import AUTO, METHODS
+from .._wording import listing
 
 
 class Options(NamedTuple):
@@ -20,9 +18,8 @@ class Options(NamedTuple):
     pace: Pace
 
 
-_DEFAULTS = [
-    Options(intercept, _METHOD_CODES["auto"], False, Pace()) for intercept in (False, True)
-]
+#: By intercept. Checking the defaults would cost a small fit a tenth of its time.
+_DEFAULTS = [Options(intercept, AUTO, False, Pace()) for intercept in (False, True)]
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -40,7 +37,7 @@ def check_count(value: Any, name: str, least: int) -> int:
 
 
 def check_level(level: Any) -> float:
-    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1 or math.isnan(level):
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level!r}.")
     return float(level)
 
@@ -71,7 +68,7 @@ def check_options(
     )
     return Options(
         _check_flag(intercept, "intercept"),
-        _METHOD_CODES[check_choice(method, "method", METHODS)],
+        METHODS.index(check_choice(method, "method", METHODS)),
         check_choice(missing, "missing", ("raise", "drop")) == "drop",
         pace,
     )

@@ -1,6 +1,5 @@
 """pandas, Polars and Arrow tables, read from their own column buffers."""
 
-import difflib
 import sys
 from bisect import bisect_right
 from collections import Counter
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._engine.block import READABLE, Deferred
-from .._errors import InputError, InputTypeError, listing
+from .._errors import InputError, InputTypeError
+from .._wording import listing, suggestion
 from .arrays import Columns, array_columns, text_error, time_error
 
 #: As Polars and Arrow spell them.
@@ -79,16 +79,6 @@ def check_unique(names: Iterable[str], where: str) -> None:
         raise InputError(
             f"{where} has duplicate column names: {listing(repeated)}. Rename or drop them."
         )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    by_lowercase = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
-    return (
-        f"Did you mean {by_lowercase[nearest[0]]!r}?"
-        if nearest
-        else f"There are {listing(by_lowercase.values())}."
-    )
 
 
 class Table:
@@ -238,3 +228,7 @@ def as_columns(value: Any, where: str) -> Columns:
             f"{where} is a lazy table. Fit it in batches with tallfit.lm, or collect it first."
         )
     return Table(value, where).columns() if is_table(value) else vector_columns(value, where)
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(value, "__dask_graph__")

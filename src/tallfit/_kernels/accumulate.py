@@ -1,14 +1,14 @@
 """Adding rows to a State, each slice in the cheapest way that is accurate enough."""
 
-from .conditioning import judge, restore_target, set_pilot
+from .conditioning import judge
 from .job import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET, Job
 from .merge import merge
-from .simd import Floats, as_bits, as_float, inline, kernel, maximum, minimum, select
+from .methods import AUTO, CHOLESKY, COMPENSATED, QR
+from .pilot import restore_target, set_pilot
+from .simd import as_bits, as_float, inline, kernel, maximum, minimum, select
 from .slices import EXACT_SUMS, HOUSEHOLDER, MEASURE, PLAIN_SUMS, RESIDUAL_SUMS, sum_slice
 from .state import SINGLE, State, reset
-from .tuning import longest_slice, shortest_slice
-
-CHOLESKY, QR, AUTO, COMPENSATED = range(4)
+from .tuning import FIRST_PATIENCE, PATIENCE_GROWTH, SLICE_GROWTH, longest_slice, shortest_slice
 
 #: A plain slice loses about as many bits as its margin has: 12 digits are left, or 7.
 _AUTO_MARGIN, _CHOLESKY_MARGIN = 2.0**-9, 2.0**-26
@@ -54,28 +54,28 @@ def _drop_harmful_shifts(job: Job, mode: int) -> bool:
 
 
 @kernel
-def rescale(job: Job, start: int, stop: int, cancelled: Floats) -> int:
+def rescale(job: Job, start: int, stop: int) -> int:
     """Set `job.scale` from the magnitudes in rows start..stop."""
     for j in range(job.q):
         job.scale[j] = 1.0
     status = RETRY
     while status == RETRY:
-        status = sum_slice(job, MEASURE, start, stop, cancelled)
+        status = sum_slice(job, MEASURE, start, stop)
     for j in range(job.q):
         job.scale[j] = scale_for(job.peaks[j])
     return status
 
 
 @kernel
-def _try_slice(job: Job, mode: int, margin: float, start: int, stop: int, cancelled: Floats) -> int:
+def _try_slice(job: Job, mode: int, margin: float, start: int, stop: int) -> int:
     """`sum_slice`, again until its scales and shifts are safe, and then judged if plain."""
     rescaled = False
     while True:
-        status = sum_slice(job, mode, start, stop, cancelled)
+        status = sum_slice(job, mode, start, stop)
         if status == OK and not rescaled and not _in_range(job):
             if mode == RESIDUAL_SUMS:
                 return WEAK_COLUMNS
-            rescaled, status = True, rescale(job, start, stop, cancelled)
+            rescaled, status = True, rescale(job, start, stop)
             status = RETRY if status == OK else status
         if status == OK and mode >= EXACT_SUMS and _drop_harmful_shifts(job, mode):
             status = RETRY
@@ -89,9 +89,7 @@ def _try_slice(job: Job, mode: int, margin: float, start: int, stop: int, cancel
 
 
 @kernel
-def add_rows(
-    job: Job, method: int, state: State, fresh: bool, start: int, stop: int, cancelled: Floats
-) -> int:
+def add_rows(job: Job, method: int, state: State, fresh: bool, start: int, stop: int) -> int:
     """Add rows start..stop to `state`, emptied first if `fresh`. Returns OK, REFUSED or STOPPED.
 
     Unless it returns OK, `state` may hold some whole slices; up to `shortest_slice` rows are one.
@@ -107,22 +105,25 @@ def add_rows(
     margin = _CHOLESKY_MARGIN if method == CHOLESKY else _AUTO_MARGIN
     cheap, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)
     exact_until = stop if method == COMPENSATED else start
-    patience, piloted_at = 32 * shortest, -1
+    patience, piloted_at = FIRST_PATIENCE * shortest, -1
 
     while start < stop:
         exact = start < exact_until or (method == AUTO and stop - start < shortest)
         end = start + (min(longest, max(exact_until - start, shortest)) if exact else length)
         end = stop if end + shortest > stop else end
-        status = _try_slice(job, EXACT_SUMS if exact else cheap, margin, start, end, cancelled)
+        status = _try_slice(job, EXACT_SUMS if exact else cheap, margin, start, end)
         if status == OK:
             merge(SINGLE, state, state, job.part, job.part, job.scratch)
-            start, length = end, length if exact else min(8 * length, longest)
+            start, length = end, length if exact else min(SLICE_GROWTH * length, longest)
         elif status == WEAK_TARGET and q == k + 1 and piloted_at != start:
             judge(job, 0.0)
             set_pilot(job)
             cheap, piloted_at = RESIDUAL_SUMS, start
         elif status in (WEAK_TARGET, WEAK_COLUMNS):
-            exact_until, patience = max(end, start + patience), min(4 * patience, stop)
+            exact_until, patience = (
+                max(end, start + patience),
+                min(PATIENCE_GROWTH * patience, stop),
+            )
             cheap, length = PLAIN_SUMS, shortest
         else:
             return status

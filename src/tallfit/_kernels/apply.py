@@ -1,11 +1,11 @@
 """Applying to each row the coefficients of its own member."""
 
-from .cholesky import COEF, REMAINDER, UNIT_STDERR, solution_size
 from .job import Job
 from .pack import NAN_GRADE
 from .pairs import Pair, two_product
 from .panels import load_tile
 from .simd import Floats, Ints, Var, kernel, loop, select, vectorized
+from .solution import COEF, REMAINDER, row_start, solution_size
 
 
 @vectorized()
@@ -14,7 +14,7 @@ def _apply_panel(job: Job, solutions: Floats, members: Ints, residuals: bool, ou
     k, stride, panel, grades = job.k, job.stride, job.panel, job.grades
     with loop(0, job.rows) as i:
         solution = solutions + select(members[i] < 0, 0, members[i]) * solution_size(k, 1)
-        rest = solution + (UNIT_STDERR + k)
+        rest = solution + row_start(k, 1, 0)
         hi = Var(select(residuals, -panel[k * stride + i], 0.0))
         lo = Var(select(members[i] < 0, float("nan"), rest[REMAINDER]))  # NaN in a blank member too
         with loop(0, k) as j:

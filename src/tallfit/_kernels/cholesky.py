@@ -24,24 +24,28 @@ from .simd import (
     vectorized,
     when,
 )
-from .state import Cells, PairCells, State, Sums, Table
+from .solution import (
+    CENTRED,
+    COEF,
+    EXPLAINED_NORM,
+    NOBS,
+    RANK,
+    REMAINDER,
+    RESIDUAL_NORM,
+    SIGMA,
+    UNIT_STDERR,
+    row_start,
+)
+from .state import SINGLE, CellRows, Cells, PairCells, State, Sums
 from .tuning import SOLVE_BLOCK
 
-#: Rows of the workspace. From FACTOR on, `upper` and `inverse` alternate, as (hi, lo) each.
-RANK_ROW, NOISE, VARIANCE, INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, FACTOR = (
-    0,
-    1,
-    2,
-    3,
-    5,
-    7,
-    9,
-    11,
-)
+#: Rows of the workspace: three of floats, and then (hi, lo) pairs. From FACTOR on, rows of
+#: `upper` and `inverse` alternate.
+RANK_ROW, NOISE, VARIANCE = range(3)
+INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, FACTOR = range(3, 13, 2)
 
-#: A solution is these three cells, k unit standard errors, and then rows of m cells.
-RANK, NOBS, CENTRED, UNIT_STDERR = range(4)
-RESIDUAL_NORM, SIGMA, EXPLAINED_NORM, REMAINDER, COEF = range(5)
+#: Only weights that span hundreds of decades leave a column this little, and no digits with it.
+_UNDERFLOW = 2.0**-900
 
 NAN = float("nan")
 
@@ -51,12 +55,7 @@ def workspace_rows(k: int) -> int:
     return FACTOR + 4 * k
 
 
-@inline
-def solution_size(k: int, m: int) -> int:
-    return UNIT_STDERR + k + (COEF + k) * m
-
-
-class _Elimination(Table):
+class _Elimination(CellRows):
     def __init__(self, sums: Sums, memory: Floats, intercept: Any) -> None:
         super().__init__(memory, sums.ld, sums.stacked)
         self.source, self.k, self.q, self.intercept = sums, sums.k, sums.q, intercept
@@ -141,7 +140,7 @@ class _Elimination(Table):
         with self.aligned_span(i, self.q) as j:
             upper.put(j, upper.get(j).normalised())
         pivot, noise, rank = upper.entry(i), self._noise_in(i, i + 1), self.rank.entry(0)
-        kept = (pivot.hi > noise * noise) & (rank < self.source.nobs.entry(0))
+        kept = (pivot.hi > maximum(noise * noise, _UNDERFLOW)) & (rank < self.source.nobs.entry(0))
         inverse = pivot.reciprocal().where(kept)
         self.inverse_pivot.set_entry(i, inverse)
         self.rank.set_entry(0, select(kept, rank + 1.0, rank))
@@ -200,7 +199,7 @@ class _Elimination(Table):
 
         # Vectors overrun into the next row, so the rows are written in order.
         def cell(row: Any, j: Any) -> Any:
-            return UNIT_STDERR + row * m + j
+            return row_start(k, m, row) + (j - k)
 
         def norm(squares: Pair, j: Any) -> Any:
             return sqrt(maximum(0.0, squares.rounded())) / source.scale.get(j) / root_weight
@@ -260,3 +259,9 @@ def solve(
         centred = elimination.spans_constant()
         elimination.substitute_back()
         elimination.report(Cells(out, stacked), centred)
+
+
+@vectorized()
+def unshift(state: State, work: Floats) -> None:
+    """Leave the Gram matrix about the origin in `upper`, and its diagonal in TOTAL."""
+    _Elimination(Sums(state, SINGLE), work, splat(False).lane(0)).start()

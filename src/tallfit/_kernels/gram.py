@@ -3,7 +3,16 @@
 from .job import Job
 from .simd import kernel
 from .survey import set_bounds
-from .tiles import EXACT, RECTANGLE, SQUARES, TRIANGLE, add_tiles, tile_side, tile_variant
+from .tiles import (
+    EXACT,
+    RECTANGLE,
+    SQUARES,
+    TRIANGLE,
+    add_tiles,
+    first_strip,
+    tile_side,
+    tile_variant,
+)
 from .tuning import COLUMN_BLOCK
 
 
@@ -18,9 +27,8 @@ def add_gram(job: Job, arithmetic: int) -> None:
     if arithmetic >= EXACT:
         set_bounds(arithmetic - EXACT, job)
 
-    # The first strip takes the odd columns, so that only whole tiles lie to the right of any.
     # A lone triangle has registers for one column more.
-    odd = lead if lead == job.end <= side + 1 else (lead - 1) % side + 1
+    odd = lead if lead == job.end <= side + 1 else first_strip(lead, side)
     start = job.begin
     while start < job.end:
         stop = min(max(start, odd) + COLUMN_BLOCK, lead) if start < lead else job.end

@@ -15,7 +15,6 @@ from .simd import (
     Var,
     W,
     fold,
-    inline,
     kernel,
     lane_numbers,
     loop,
@@ -25,7 +24,7 @@ from .simd import (
     sqrt,
     vectorized,
 )
-from .tiles import RECTANGLE, STORED, add_tiles, tile_variant
+from .tiles import RECTANGLE, STORED, add_tiles, first_strip, tile_variant
 from .tuning import PLAIN_TILE
 
 HEAD, TAU = TILE_ROW, TILE_ROW + 1
@@ -33,18 +32,20 @@ HEAD, TAU = TILE_ROW, TILE_ROW + 1
 #: A shorter tail is rounding left by a dependent column, and its tau would overflow.
 _NEGLIGIBLE = 2.0**-900
 
+_BACKWARDS = 8
 
-@vectorized(variants=16)
+
+@vectorized(variants=2 * _BACKWARDS)
 def _find_amounts(
     variant: int, job: Job, first: int, dots: Floats, top: Floats, ld: int, width: int
 ) -> None:
     """Put in `job.amounts` how much of each reflector of a block goes into `width` columns.
 
-    The variant is the block's size, plus 8 to take it backwards.
+    The variant is the block's size, plus _BACKWARDS to take it backwards.
     dots  in      the panel's part of each reflector's products with those columns
     top   in/out  those columns in the block's rows of the triangle
     """
-    backwards, count = divmod(variant, 8)
+    backwards, count = divmod(variant, _BACKWARDS)
     reflectors = job.reflectors + first * REFLECTOR
     for c in range(0, PLAIN_TILE, W):
         amounts: dict[int, Any] = {}
@@ -70,7 +71,15 @@ def reflect(
         width = min(PLAIN_TILE, stop - column)
         variant = tile_variant(STORED, RECTANGLE, count)
         add_tiles(variant, job, first, column, column + 1, dots, TILE_ROW // 2)
-        _find_amounts(count + 8 * backwards, job, first, dots, top + (column - start), ld, width)
+        _find_amounts(
+            count + (_BACKWARDS if backwards else 0),
+            job,
+            first,
+            dots,
+            top + (column - start),
+            ld,
+            width,
+        )
         combine(
             combine_variant(ADD, width),
             job,
@@ -112,12 +121,6 @@ def _factor_block(count: int, job: Job, first: int, factor: Floats, ld: int) -> 
                 own[c] = dots[c]
 
 
-@inline
-def block_size(first: int, stop: int) -> int:
-    """The first block takes the odd columns, so that whole tiles lie to the right of each."""
-    return stop - first - (stop - first - 1) // PLAIN_TILE * PLAIN_TILE
-
-
 @kernel
 def fold_panel(job: Job, first: int, factor: Floats, ld: int, seeds: bool) -> None:
     """Fold the columns in hand, from `first` on, into the triangle. Overwrites the panel.
@@ -128,8 +131,8 @@ def fold_panel(job: Job, first: int, factor: Floats, ld: int, seeds: bool) -> No
     The targets of a later tile meet the reflectors of the first. Cost: 2 * rows * columns^2 flops.
     """
     origin = first
-    while first < job.lead:
-        count = 1 if seeds else block_size(first, job.lead)
+    while first < job.lead and not job.cancelled[0]:
+        count = 1 if seeds else first_strip(job.lead - first, PLAIN_TILE)
         if seeds and first - origin < job.rows:
             for j in range(first, job.end):
                 factor[first * ld + j] = job.panel[j * job.stride + first - origin]

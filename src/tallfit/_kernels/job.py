@@ -25,8 +25,9 @@ from .simd import (
     vectorized,
     when,
 )
-from .state import State, fill, row_length, state_size
+from .state import State, row_length, state_size
 from .tuning import PLAIN_TILE, ROW_STEP, TARGET_TILE, panel_rows, square_panel_rows
+from .words import fill
 
 #: How a run of columns lies in memory: each down a contiguous range; side by side, with or
 #: without other values between the rows; or none of those.
@@ -36,7 +37,7 @@ DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfd"]
 _ITEM_SIZES = sum(dtype.itemsize << 4 * number for number, dtype in enumerate(DTYPES))
 
 #: The rounding that the rank rule allows for in a column.
-PRECISION, FLOAT32_PRECISION = 2.0**-45, 2.0**-23
+FLOAT64_PRECISION, FLOAT32_PRECISION = 2.0**-45, 2.0**-23
 
 #: Words kept for each reflector, and for each row of a small tile.
 REFLECTOR, TILE_ROW = 16, 8
@@ -52,12 +53,13 @@ class Job(Record):
     drops: int
     limit: int  # reading ahead stops at this row
     refused_row: int
+    cancelled: Floats  # another thread makes this word nonzero to stop the job
     order: Ints  # if not empty, row i of the job is row order[i] of the arrays
 
     # By source column; column 0 is the weights.
     addresses: Ints
     row_steps: Ints
-    layouts: Ints  # type number * 4 + form
+    layouts: Ints
     run_ends: Ints  # where the run of like columns that this one is in ends
     precision: Floats
     shift: Floats
@@ -110,8 +112,23 @@ class Job(Record):
 
 
 @inline
+def layout_of(type_number: int, form: int) -> int:
+    return type_number * 4 + form
+
+
+@inline
+def type_of(layout: int) -> int:
+    return layout >> 2
+
+
+@inline
+def form_of(layout: int) -> int:
+    return layout & 3
+
+
+@inline
 def item_size(layout: int) -> int:
-    return (_ITEM_SIZES >> (layout & -4)) & 15
+    return (_ITEM_SIZES >> 4 * type_of(layout)) & 15
 
 
 def factor_row_length(q: Any) -> Any:
@@ -140,21 +157,22 @@ def _source_columns(job: Job, arrays: Arrays, skipped: Any) -> Iterator[tuple[An
 @vectorized()
 def describe(job: Job, arrays: Arrays, skipped: int) -> None:
     """Point the job at the columns of `arrays`: the weights if any, X, then the targets."""
-    job.precision[0] = PRECISION
+    job.precision[0] = FLOAT64_PRECISION
     with _source_columns(job, arrays, skipped) as (j, address, row_step, column_step, number):
-        size = item_size(number * 4)
+        size = item_size(layout_of(number, STRIDED))
         form = select(column_step == size, ADJACENT, STRIDED)
         form = select((row_step == size) & (job.order.size == 0), CONTIGUOUS, form)
-        job.addresses[j], job.row_steps[j], job.layouts[j] = address, row_step, number * 4 + form
+        job.addresses[j], job.row_steps[j] = address, row_step
+        job.layouts[j] = layout_of(number, form)
         is_float32 = (number == np.dtype(np.float32).num) & (j > 0)
-        job.precision[j] = select(is_float32, FLOAT32_PRECISION, PRECISION)
+        job.precision[j] = select(is_float32, FLOAT32_PRECISION, FLOAT64_PRECISION)
     job.run_ends[job.q - 1] = job.q
     with loop(1, job.q - 1 + job.weighted) as step:
         j = job.q - 1 - step
         layout = job.layouts[j]
         gap, size = job.addresses[j + 1] - job.addresses[j], item_size(layout)
         alike = (layout == job.layouts[j + 1]) & (job.row_steps[j] == job.row_steps[j + 1])
-        joins = alike & (((layout & 3) != ADJACENT) | (gap == size))
+        joins = alike & ((form_of(layout) != ADJACENT) | (gap == size))
         job.run_ends[j] = select(joins, job.run_ends[j + 1], j + 1)
 
 
@@ -190,6 +208,7 @@ def _lay_out(
         job.limit = job.offset = job.prescan = job.suspect_count = job.grades_all = job.cursor = (
             job.last_line
         ) = 0
+        job.rows = job.missing = 0
         job.pace, job.only_reads = 1 << 15, 0
         with when(~weighted):  # the ones column is zero in just the same rows
             job.weights = job.panel
@@ -202,7 +221,7 @@ def _lay_out(
 
 
 @kernel
-def open_job(
+def prepare_job(
     job: Job,
     arrays: Arrays,
     k: int,
@@ -211,10 +230,12 @@ def open_job(
     drops: bool,
     order: Ints,
     forms_q: bool,
+    cancelled: Floats,
 ) -> int:
     """Make `job` ready to read `arrays`. Returns 0, or the words it needs if it has too few."""
     needed = _lay_out(job, k, m, weighted, drops, order, forms_q)
     if needed > job.size:
         return needed
+    job.cancelled = cancelled
     describe(job, arrays, 0)
     return 0

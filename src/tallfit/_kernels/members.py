@@ -2,16 +2,18 @@
 
 import math
 
-from .accumulate import AUTO, add_rows
-from .cholesky import NOBS, RANK, UNIT_STDERR, solution_size, solve, workspace_rows
+from .accumulate import add_rows
+from .cholesky import solve, workspace_rows
 from .job import OK, Job, describe
+from .methods import AUTO
 from .pack import choose_rows, pack
 from .prefetch import plan_ahead
-from .qr import copy_words
 from .simd import Arrays, Floats, Ints, W, inline, kernel, select
+from .solution import NOBS, RANK, UNIT_STDERR, solution_size
 from .state import (
     SINGLE,
     STACKED,
+    State,
     as_state,
     put_in_stack,
     reset,
@@ -19,7 +21,8 @@ from .state import (
     stack_size,
     state_size,
 )
-from .tuning import STACK_COLUMNS
+from .tuning import SOLVE_BLOCK, STACK_COLUMNS
+from .words import copy_words
 
 
 @inline
@@ -61,6 +64,25 @@ def copy_columns(job: Job, rows: int, out: Floats) -> None:
 
 
 @kernel
+def solve_unless_cancelled(
+    stacked: int, job: Job, state: State, intercept: bool, memory: Floats
+) -> None:
+    """`memory` is `solver_words` long, and starts with the solution."""
+    k = job.k
+    for start in range(0, k, SOLVE_BLOCK):
+        if not job.cancelled[0]:
+            solve(
+                stacked,
+                state,
+                memory + solution_words(k),
+                intercept,
+                start,
+                min(start + SOLVE_BLOCK, k),
+                memory,
+            )
+
+
+@kernel
 def write_member(
     solutions: Floats, lanes: int, lane: int, size: int, blank: bool, out: Floats
 ) -> None:
@@ -75,13 +97,7 @@ def write_member(
 
 @kernel
 def fit_members(
-    job: Job,
-    targets: Arrays,
-    bounds: Ints,
-    intercept: bool,
-    memory: Floats,
-    out: Floats,
-    cancelled: Floats,
+    job: Job, targets: Arrays, bounds: Ints, intercept: bool, memory: Floats, out: Floats
 ) -> int:
     """Fit member g to rows bounds[g]..bounds[g + 1].
 
@@ -94,7 +110,6 @@ def fit_members(
     members, stacked = out.size // size, k <= STACK_COLUMNS
     lanes = W if stacked else 1
     solutions = aligned(memory)
-    work = solutions + solution_words(k)
     state = as_state(solutions + solver_words(k, stacked))
     stack = as_state(solutions + (solver_words(k, stacked) + state_size(k, k + 1)))
     if stacked:
@@ -106,19 +121,13 @@ def fit_members(
             group = 0 if targets.size else first + lane
             if targets.size:
                 describe(job, targets, first + lane)
-            status = add_rows(job, AUTO, state, True, bounds[group], bounds[group + 1], cancelled)
+            status = add_rows(job, AUTO, state, True, bounds[group], bounds[group + 1])
             if status != OK:
                 return status
             if stacked:
                 put_in_stack(stack, lane, state)
-        solve(
-            STACKED if stacked else SINGLE,
-            stack if stacked else state,
-            work,
-            intercept,
-            0,
-            k,
-            solutions,
+        solve_unless_cancelled(
+            STACKED if stacked else SINGLE, job, stack if stacked else state, intercept, solutions
         )
         for lane in range(count):
             blank = solutions[NOBS * lanes + lane] == 0

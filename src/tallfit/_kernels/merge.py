@@ -18,7 +18,7 @@ from .simd import (
     vectorized,
     when,
 )
-from .state import SINGLE, STACKED, State, Sums, Table, copy_state
+from .state import SINGLE, STACKED, CellRows, State, Sums, copy_state
 
 #: Variant of `merge` for a stack whose second operand holds one row in each lane.
 ONE_ROW = 2
@@ -32,7 +32,7 @@ class _Move:
     m and m' are the column sums before and after. Holds four rows of `scratch`.
     """
 
-    def __init__(self, sums: Sums, scratch: Table, row: int, one_row: bool = False) -> None:
+    def __init__(self, sums: Sums, scratch: CellRows, row: int, one_row: bool = False) -> None:
         self.sums, self.one_row = sums, one_row
         self.delta, self.new_sums = scratch.pair_row(row), scratch.pair_row(row + 2)
         self.weight = sums.sums.entry(0)
@@ -79,7 +79,7 @@ def _add(variant: int, merged: State, first: State, second: State, memory: Float
         differ.value |= a.scale.get(j) != b.scale.get(j)
     agree = ~any_lane(differ.value)
     with when(agree):
-        scratch = Table(memory, a.ld, stacked)
+        scratch = CellRows(memory, a.ld, stacked)
         _add_sums(out, _Move(a, scratch, 0), _Move(b, scratch, 4, variant == ONE_ROW))
         if not stacked:
             _add_counts(merged, first, second)
@@ -130,7 +130,7 @@ def _add_counts(out: State, a: State, b: State) -> None:
 def _match_scales(stacked: int, first: State, second: State, memory: Floats) -> None:
     """Give both States the scale of the larger values, in place."""
     sides = [Sums(first, stacked), Sums(second, stacked)]
-    scratch = Table(memory, sides[0].ld, stacked)
+    scratch = CellRows(memory, sides[0].ld, stacked)
     with scratch.span(0, first.q) as j:
         blank = [
             (side.nobs.entry(0) == 0) | ((side.diagonal.hi.get(j) == 0) & (side.shift.get(j) == 0))

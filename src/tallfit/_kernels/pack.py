@@ -9,7 +9,18 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from .job import ADJACENT, CONTIGUOUS, DENSE, DTYPES, STRIDED, Job, item_size
+from .job import (
+    ADJACENT,
+    CONTIGUOUS,
+    DENSE,
+    DTYPES,
+    STRIDED,
+    Job,
+    form_of,
+    item_size,
+    layout_of,
+    type_of,
+)
 from .prefetch import reading_ahead
 from .simd import (
     W,
@@ -55,7 +66,13 @@ def _variant(layout: int, numbered: int, width: int) -> int:
     return (layout * 2 + numbered) * 8 + width - 1
 
 
-@vectorized(variants=_variant(len(DTYPES) * 4, 0, 1))
+def _from_variant(variant: int) -> tuple[Any, int, int, int]:
+    """The dtype, the form, whether rows are numbered, and the width."""
+    layout = variant // 16
+    return DTYPES[type_of(layout)], form_of(layout), variant // 8 % 2, variant % 8 + 1
+
+
+@vectorized(variants=_variant(layout_of(len(DTYPES), 0), 0, 1))
 def _pack_groups(
     variant: int, job: Job, first: int, last: int, start: int, stop: int, fresh: bool
 ) -> None:
@@ -66,12 +83,7 @@ def _pack_groups(
 
     fresh  these are the rows' first columns, so start their hashes anew
     """
-    dtype, form, numbered, width = (
-        DTYPES[variant >> 6],
-        variant >> 4 & 3,
-        variant >> 3 & 1,
-        variant % 8 + 1,
-    )
+    dtype, form, numbered, width = _from_variant(variant)
     hashes, numbers, stride, step = job.hashes, job.row_numbers, job.stride, job.row_steps[first]
     origin, only_reads = select(job.order.size == 0, job.row, 0) * step, job.only_reads != 0
     grades, grades_all = job.grades, job.grades_all != 0
@@ -153,7 +165,7 @@ def pack(job: Job, first: int, last: int, fresh: bool) -> None:
     while first < last:
         layout, end = job.layouts[first], min(job.run_ends[first], last)
         if whole < rows:
-            tail = _variant(layout | STRIDED, 1, 1)
+            tail = _variant(layout_of(type_of(layout), STRIDED), 1, 1)
             _pack_groups(tail, job, first, end, whole, rows, fresh)
         odd = first + ((end - first) & -PACK_GROUP)
         if whole and first < odd:
@@ -161,12 +173,12 @@ def pack(job: Job, first: int, last: int, fresh: bool) -> None:
         if whole and odd < end:
             row_bytes = (end - odd) * item_size(layout)
             if (
-                layout & 3 == ADJACENT
+                form_of(layout) == ADJACENT
                 and not numbered
                 and end - odd <= 4
                 and job.row_steps[odd] == row_bytes
             ):
-                layout += DENSE - ADJACENT
+                layout = layout_of(type_of(layout), DENSE)
             _pack_groups(
                 _variant(layout, numbered, end - odd),
                 job,

@@ -5,7 +5,7 @@ from .pack import choose_rows, pack
 from .prefetch import plan_ahead
 from .screen import has_gap, screen
 from .simd import inline, kernel, maximum, minimum, select
-from .tuning import NARROW_COLUMNS, TARGET_TILE
+from .tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE
 
 
 @inline
@@ -40,6 +40,7 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     """
     tiles, first = tile_count(job), 1 - job.weighted
     if tile == 0:
+        job.grades_all = job.missing > COMMON_GAPS * job.rows  # of the panel before
         choose_rows(job, row, rows)
 
     if tile == 0 and job.prescan:
@@ -54,7 +55,6 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     pack(job, max(job.begin + job.offset, first), job.end + job.offset, tile == 0)
 
     refused = screen(job.weighted, job) if tile == 0 else -1
-    job.grades_all = 8 * job.missing > rows
     if tiles > 1 and not job.prescan and (refused >= 0 or has_gap(job)):
         job.prescan = 1
         return RETRY

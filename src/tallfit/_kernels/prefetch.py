@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .job import CONTIGUOUS, Job, item_size
+from .job import CONTIGUOUS, Job, form_of, item_size
 from .simd import Var, W, inline, kernel, lane_numbers, loop, minimum, prefetch
 
 _FRACTION = 16  # bits of the cursor and the pace that lie below one line
@@ -55,7 +55,7 @@ def plan_ahead(job: Job, first: int, last: int, row: int) -> None:
     rows, count, j = min(job.panel_rows, job.limit - row), 0, first
     while j < last and rows > 0:
         layout, step = job.layouts[j], job.row_steps[j]
-        width = 1 if layout & 3 == CONTIGUOUS else min(job.run_ends[j], last) - j
+        width = 1 if form_of(layout) == CONTIGUOUS else min(job.run_ends[j], last) - j
         span = job.addresses[j + width - 1] - job.addresses[j]
         if not 0 <= span <= 64 * width:
             width, span = 1, 0

@@ -3,21 +3,15 @@
 Q is column-major. R is indexed by source column, so its row and column 0 are not used.
 """
 
-from .householder import block_size, fold_panel, reflect
+from .householder import fold_panel, reflect
 from .job import OK, REFLECTOR, STOPPED, Job
 from .panels import load_tile
 from .screen import blank_unused
-from .simd import Floats, W, inline, kernel, loop
-from .state import fill, row_length
+from .simd import Floats, W, inline, kernel
+from .state import row_length
+from .tiles import first_strip
 from .tuning import PLAIN_TILE
-
-
-@inline
-def copy_words(out: Floats, source: Floats, count: int) -> None:
-    with loop(0, count & -W, W) as i:
-        out.store(i, source.load(i))
-    with loop(count & -W, count) as i:
-        out[i] = source[i]
+from .words import copy_words, fill
 
 
 @inline
@@ -26,15 +20,8 @@ def _clear(memory: Floats, count: int) -> None:
 
 
 @kernel
-def reduce_rows(
-    job: Job,
-    start: int,
-    stop: int,
-    factor: Floats,
-    q: Floats,
-    n: int,
-    reflectors: Floats,
-    cancelled: Floats,
+def factor_rows(
+    job: Job, start: int, stop: int, factor: Floats, q: Floats, n: int, reflectors: Floats
 ) -> int:
     """Find R of rows start..stop. Unless `q` is empty, leave the reflectors in it for `form_q`.
 
@@ -46,7 +33,7 @@ def reduce_rows(
     job.limit = stop
     for row in range(start, stop, job.panel_rows):
         rows = min(job.panel_rows, stop - row)
-        status = STOPPED if cancelled[0] else load_tile(job, row, rows, 0)
+        status = STOPPED if job.cancelled[0] else load_tile(job, row, rows, 0)
         if status != OK:
             return status
         blank_unused(job)
@@ -60,14 +47,7 @@ def reduce_rows(
 
 @kernel
 def form_q(
-    job: Job,
-    start: int,
-    stop: int,
-    top: Floats,
-    q: Floats,
-    n: int,
-    reflectors: Floats,
-    cancelled: Floats,
+    job: Job, start: int, stop: int, top: Floats, q: Floats, n: int, reflectors: Floats
 ) -> int:
     """Replace the reflectors in rows start..stop of `q` by their Q times the triangle `top`.
 
@@ -75,7 +55,7 @@ def form_q(
     """
     k, stride, ld = job.k, job.stride, row_length(job.k)
     for panel in range((stop - start - 1) // job.panel_rows, -1, -1):
-        if cancelled[0]:
+        if job.cancelled[0]:
             return STOPPED
         row = start + panel * job.panel_rows
         job.rows = rows = min(job.panel_rows, stop - row)
@@ -85,8 +65,8 @@ def form_q(
             copy_words(job.panel + j * stride, q + ((j - 1) * n + row), rows)
             _clear(job.panel + (k + j) * stride, rows)
         last = k
-        while last > 1:
-            whole = last - 1 > block_size(1, k)
+        while last > 1 and not job.cancelled[0]:
+            whole = last - 1 > first_strip(k - 1, PLAIN_TILE)
             count = 1 if panel == 0 else PLAIN_TILE if whole else last - 1
             first = last - count
             reflect(job, first, count, k + first, 2 * k, top + (first * ld + first), ld, True)

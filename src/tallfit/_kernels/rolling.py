@@ -11,13 +11,14 @@ With `step` near the root of the window, that is three merges for each row whate
 and O(sqrt(window)) States. W runs advance together, one in each lane of a stack.
 """
 
-from .accumulate import AUTO, add_rows, scale_for
-from .cholesky import NOBS, RANK, solution_size, solve
+from .accumulate import add_rows, scale_for
 from .job import OK, Job
-from .members import solution_words, solver_words, write_member
+from .members import solve_unless_cancelled, solver_words, write_member
 from .merge import MERGE_ROWS, ONE_ROW, merge
+from .methods import AUTO
 from .panels import load_tile
 from .simd import Floats, Ints, Record, W, kernel, loop, select, vectorized
+from .solution import NOBS, RANK, solution_size
 from .state import SINGLE, STACKED, State, Sums, put_in_stack, reset, stack_size, state_size
 
 
@@ -115,14 +116,14 @@ def _add_row(task: Windows, out: State, to: State, offset: int, lag: int) -> Non
 
 
 @kernel
-def _gather_middle(task: Windows, lane: int, cancelled: Floats) -> int:
+def _gather_middle(task: Windows, lane: int) -> int:
     """Put the rows common to a run's windows in its lane of `task.prefix`."""
     job, step, origin, stop = task.job, task.step, task.origins[lane], task.starts[lane]
     start, status = task.stops[lane] - task.window, OK
     if start <= origin:
         fresh = task.history_from != origin
         status = add_rows(
-            job, AUTO, task.history, fresh, origin if fresh else task.history_to, stop, cancelled
+            job, AUTO, task.history, fresh, origin if fresh else task.history_to, stop
         )
         task.history_from, task.history_to = origin, stop
         put_in_stack(task.prefix, lane, task.history)
@@ -131,14 +132,12 @@ def _gather_middle(task: Windows, lane: int, cancelled: Floats) -> int:
     while start < stop and status == OK:
         end, slot = min((start // step + 1) * step, stop), start // step % task.slots
         if end - start < step:
-            status = add_rows(job, AUTO, task.middle, False, start, end, cancelled)
+            status = add_rows(job, AUTO, task.middle, False, start, end)
         else:
             block = task.ring + slot * task.middle.size
             if task.tags[slot] != start:
-                task.tags[slot], status = (
-                    start,
-                    add_rows(job, AUTO, block, True, start, end, cancelled),
-                )
+                task.tags[slot] = start
+                status = add_rows(job, AUTO, block, True, start, end)
             merge(SINGLE, task.middle, task.middle, block, job.part, task.scratch)
         start = end
     put_in_stack(task.prefix, lane, task.middle)
@@ -161,12 +160,14 @@ def _fit_runs(task: Windows, out: Floats) -> int:
                 task, task.suffixes + i * stack, task.suffixes + (i + 1) * stack, i, task.window - 1
             )
     for i in range(length):
+        if job.cancelled[0]:
+            break
         _add_row(task, task.prefix, task.prefix, i, 0)
         whole = task.prefix
         if slides:
             whole = task.suffixes + i * stack
             merge(STACKED, whole, whole, task.prefix, task.spare, task.scratch)
-        solve(STACKED, whole, solutions + solution_words(k), task.intercept != 0, 0, k, solutions)
+        solve_unless_cancelled(STACKED, job, whole, task.intercept != 0, solutions)
         for lane in range(W):
             row = task.starts[lane] + i
             if row < task.stops[lane]:
@@ -181,9 +182,7 @@ def _fit_runs(task: Windows, out: Floats) -> int:
 
 
 @kernel
-def fit_windows(
-    task: Windows, bounds: Ints, start: int, stop: int, out: Floats, cancelled: Floats
-) -> int:
+def fit_windows(task: Windows, bounds: Ints, start: int, stop: int, out: Floats) -> int:
     """Fit the windows that end at rows start..stop, which must hold no row to be refused.
 
     bounds  in   where each group begins, from that of row `start` on, and where the last ends
@@ -198,13 +197,13 @@ def fit_windows(
     reset(STACKED, task.prefix, k, k + 1)
     for i in range(task.suffixes.size // task.prefix.size):
         reset(STACKED, task.suffixes + i * task.prefix.size, k, k + 1)
-    while start < stop and not cancelled[0]:
+    while start < stop and not task.job.cancelled[0]:
         for lane in range(W):
             while start < stop and bounds[group + 1] <= start:
                 group += 1
             end = min((start // step + 1) * step, bounds[group + 1], stop)
             task.origins[lane], task.starts[lane], task.stops[lane] = bounds[group], start, end
-            if start < end and _gather_middle(task, lane, cancelled) != OK:
+            if start < end and _gather_middle(task, lane) != OK:
                 return deficient
             start = end
         deficient += _fit_runs(task, out)

@@ -27,7 +27,7 @@ from .simd import (
     vectorized,
     when,
 )
-from .state import State, fill
+from .words import fill
 
 _NONE = 1 << 62
 _SUBNORMAL = 2.0**-1000
@@ -38,11 +38,9 @@ class _Findings:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.first_refused, self.used, self.missing = (
-            Var(splat(_NONE)),
-            Var(splat(0)),
-            Var(splat(0)),
-        )
+        self.first_refused = Var(splat(_NONE))
+        self.used = Var(splat(0))
+        self.missing = Var(splat(0))
 
     def examine(self, i: Any, weight: Any) -> Any:
         """Settle one vector of rows. Returns which are used."""
@@ -143,25 +141,3 @@ def weigh(job: Job) -> None:
         with loop(begin, end) as j:
             for row, root in roots.items():
                 panel.store(j * stride + i + row, panel.load(j * stride + i + row) * root)
-
-
-@vectorized()
-def book_rows(job: Job, tally: State) -> None:
-    """Add the panel's counts and row hashes to the header of `tally`."""
-    rows, hashes = job.rows, job.hashes
-    total, running, last = Var(splat(0)), Var(splat(0)), (rows - 1) & -W
-    hashes.store(last, select(lane_numbers() + last < rows, hashes.load(last), 0))
-    with loop(0, rows, W) as i:
-        # Not linear, or changes to a symmetric design could cancel across rows.
-        row_hash = hashes.load(i)
-        folded = (row_hash ^ (row_hash >> 32)) & 0xFFFFFFFF
-        total.value += row_hash + folded * folded
-        running.value += total.value
-    tally.hash_moment += fold(
-        total.value * (lane_numbers() + (tally.rows + last + W)) - running.value * W
-    )
-    tally.hash_sum += fold(total.value)
-    tally.rows += rows
-    tally.dropped += job.missing
-    tally.log_weight += job.log_weight
-    tally.nobs[0] += to_float(job.used)

@@ -2,13 +2,14 @@
 
 import math
 
-from .conditioning import take_residuals
+from .checksum import book_rows
 from .gram import add_gram
 from .householder import fold_panel
 from .job import OK, STOPPED, TILE_ROW, Job
 from .panels import choose_tile, load_tile, tile_count
-from .screen import blank_unused, book_rows, weigh
-from .simd import Floats, W, kernel
+from .pilot import take_residuals
+from .screen import blank_unused, weigh
+from .simd import W, kernel
 from .state import SINGLE, reset
 from .survey import BLANK_COLUMNS, EVERY_COLUMN, SHIFTED_COLUMNS, find_peaks, pick_shifts
 from .tiles import (
@@ -23,7 +24,7 @@ from .tiles import (
 )
 from .tuning import SAMPLE_ROWS, WEIGH_IN_TILE
 
-#: RESIDUAL is PLAIN with y - X pilot packed for y. MEASURE only finds the columns' peaks.
+#: RESIDUAL_SUMS are plain sums with y - X pilot for y. MEASURE only finds the columns' peaks.
 PLAIN_SUMS, RESIDUAL_SUMS, EXACT_SUMS, HOUSEHOLDER, MEASURE = range(5)
 
 
@@ -101,7 +102,7 @@ def _sum_tile(job: Job, mode: int) -> None:
 
 
 @kernel
-def sum_slice(job: Job, mode: int, start: int, stop: int, cancelled: Floats) -> int:
+def sum_slice(job: Job, mode: int, start: int, stop: int) -> int:
     """Make `job.part` the State of rows start..stop. Returns OK, REFUSED, RETRY or STOPPED."""
     part, k, q = job.part, job.k, job.q
     reset(SINGLE, part, k, q)
@@ -118,7 +119,7 @@ def sum_slice(job: Job, mode: int, start: int, stop: int, cancelled: Floats) -> 
             job.scratch[i] = 0.0
 
     for row in range(start, stop, job.panel_rows):
-        if cancelled[0]:
+        if job.cancelled[0]:
             return STOPPED
         for tile in range(tile_count(job)):
             status = load_tile(job, row, min(job.panel_rows, stop - row), tile)

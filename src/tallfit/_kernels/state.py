@@ -21,9 +21,10 @@ from typing import Any, NamedTuple
 
 from .pairs import Pair
 from .simd import Floats, Record, W, fold, inline, lane_numbers, loop, select, splat, vectorized
+from .words import fill
 
 SINGLE, STACKED = 0, 1
-NOBS, HEADER = 16, 24
+NOBS_WORD, HEADER = 16, 24
 SHIFT, SCALE, PRECISION, GRAM = range(4)
 
 
@@ -39,7 +40,7 @@ class State(Record):
 
     @property
     def nobs(self) -> Floats:
-        return self.view(Floats) + NOBS
+        return self.view(Floats) + NOBS_WORD
 
     @property
     def shift(self) -> Floats:
@@ -130,7 +131,7 @@ class PairCells(NamedTuple):
         self.lo.set_entry(j, value.lo)
 
 
-class Table:
+class CellRows:
     """Rows of `ld` cells, and the loops that walk along them."""
 
     def __init__(self, memory: Floats, ld: Any, stacked: int) -> None:
@@ -158,7 +159,7 @@ class Table:
         return along_row if self.stacked else splat(fold(along_row))
 
 
-class Sums(Table):
+class Sums(CellRows):
     """A State or a stack, as emitted code sees it."""
 
     def __init__(self, state: State, stacked: int) -> None:
@@ -174,12 +175,6 @@ class Sums(Table):
     def column_scale(self, j: Any) -> Any:
         """`scale.get(j)`, with 1 for the ones column."""
         return select(self.columns(j) == 0, 1.0, self.scale.get(j))
-
-
-def fill(memory: Floats, count: Any, value: Any) -> None:
-    """Set `count` words, rounded up to whole vectors."""
-    with loop(0, count, W) as i:
-        memory.store(i, value)
 
 
 @vectorized(variants=2)

@@ -31,9 +31,19 @@ def tile_variant(arithmetic: int, shape: int, height: int) -> int:
     return (arithmetic * 3 + shape) * 8 + height
 
 
+def _from_variant(variant: int) -> tuple[int, int, int]:
+    return variant // 24, variant // 8 % 3, variant % 8
+
+
 @inline
 def tile_side(arithmetic: int) -> int:
     return select(arithmetic >= EXACT, EXACT_TILE, PLAIN_TILE)
+
+
+@inline
+def first_strip(columns: int, side: int) -> int:
+    """The first strip of tiles takes the odd columns, so that only whole tiles follow any strip."""
+    return columns - (columns - 1) // side * side
 
 
 class _PlainSum:
@@ -85,7 +95,7 @@ def add_tiles(
 
     Cost: one fused multiply-add for each product; four operations if exact, five if weighted.
     """
-    arithmetic, shape, height = variant // 24, variant // 8 % 3, variant % 8
+    arithmetic, shape, height = _from_variant(variant)
     exact = arithmetic >= EXACT
     width = height if shape == TRIANGLE else EXACT_TILE if exact else PLAIN_TILE
     cells = {

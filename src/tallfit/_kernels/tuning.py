@@ -1,4 +1,4 @@
-"""Every tile, panel, slice and thread threshold, with its reason."""
+"""Tile, panel, slice and thread thresholds, each with its reason. Tuned on a Zen 5."""
 
 from .simd import REGISTERS, W, inline, maximum, minimum, select
 
@@ -28,6 +28,17 @@ COLUMN_BLOCK = 120
 
 #: Rows from which a slice's shift is chosen.
 SAMPLE_ROWS = 16
+
+#: A plain slice that passes its test is followed by one this many times as long. One that fails
+#: is followed by this many shortest slices of exact sums, and by more after each failure.
+SLICE_GROWTH = 8
+FIRST_PATIENCE, PATIENCE_GROWTH = 32, 4
+
+#: Past this share of rows with a gap, grading every row beats branching on each.
+COMMON_GAPS = 1 / 8
+
+#: Products in one call of the solver, so that Ctrl-C can get between calls.
+SOLVE_STEP_PRODUCTS = 1 << 28
 
 #: Rows of the factor that stay in cache while earlier rows are subtracted from them.
 SOLVE_BLOCK = 16
@@ -80,6 +91,15 @@ PIECE_BYTES = 2 << 20
 STAGED_TARGETS = 48
 #: Members with more columns are solved one by one: a stack of them would outgrow the cache.
 STACK_COLUMNS = 24
+
+
+#: How many Gram matrices' worth of work one sweep of an explicit QR is.
+QR_EFFORT = 3.0
+
+
+def task_count(nanoseconds: float) -> float:
+    """The square root balances the cost of each task against the idle time at the end."""
+    return 2 * (nanoseconds / INLINE_NANOSECONDS) ** 0.5
 
 
 def row_nanoseconds(k: int, m: int) -> float:

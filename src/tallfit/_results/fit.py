@@ -5,12 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.state import METHODS, summarise
+from .._engine.state import summarise
 from .._errors import InputError, TallfitError
 from .._input.options import check_level
+from .._kernels.methods import AUTO, METHODS
 from .._lazy import Immutable, lazy
-from . import geometry, hypotheses, influence, prediction, sameness, statistics, summary
+from . import (
+    conditioning,
+    geometry,
+    hypotheses,
+    influence,
+    prediction,
+    sameness,
+    statistics,
+    summary,
+)
+from .checks import check_model
 from .covariance import Covariance
+from .layout import long_table
 from .model import Model, position_in
 from .sandwich import robust_covariance
 
@@ -100,8 +112,8 @@ class Fit(Immutable):
 
     def conf_int(self, level: float = 0.95) -> np.ndarray:
         """k x 2: the lower and upper confidence limits."""
-        half = statistics.t_quantile(check_level(level), self._covariance.df) * self.stderr
-        return np.stack([self.coef - half, self.coef + half], axis=1)
+        reach = statistics.t_quantile(check_level(level), self._covariance.df)
+        return statistics.limits(self.coef, reach * self.stderr, axis=1)
 
     # The whole fit
 
@@ -162,12 +174,14 @@ class Fit(Immutable):
     @lazy
     def aic(self) -> Any:
         """Akaike's criterion. As in R, sigma counts as a parameter."""
-        return 2 * (self.rank + 1) - 2 * self.loglik
+        return self._figure(statistics.penalised(self._model.solution, self.loglik, 2))
 
     @lazy
     def bic(self) -> Any:
         """Schwarz's criterion. As in R, sigma counts as a parameter."""
-        return self._figure(np.log(self.nobs) * (self.rank + 1) - 2 * self.loglik)
+        return self._figure(
+            statistics.penalised(self._model.solution, self.loglik, np.log(self.nobs))
+        )
 
     # How it was solved
 
@@ -184,7 +198,7 @@ class Fit(Immutable):
     @lazy
     def cond(self) -> float:
         """The 2-norm condition number of the kept columns, each at unit norm."""
-        return self._model.condition_number()
+        return conditioning.condition_number(self._model)
 
     @property
     def method(self) -> str:
@@ -209,7 +223,7 @@ class Fit(Immutable):
         names, targets = self._model.names, self.targets
         columns = {} if self._flat else {"target": np.repeat(targets, len(names))}
         values = self.coef, self.stderr, self.tvalues, self.pvalues
-        return columns | statistics.long_table(names, *(each.T for each in values))
+        return columns | long_table(names, *(each.T for each in values))
 
     # Other fits from the same sums
 
@@ -236,7 +250,7 @@ class Fit(Immutable):
         selected = model.subset(
             [0, *filter(None, chosen)], list(range(model.state.schema.m)), self._flat
         )
-        selected.check()
+        check_model(selected)
         return Fit(selected)
 
     def on(self, data: Any, y: Any = None, weights: Any = None) -> "Fit":
@@ -264,7 +278,7 @@ class Fit(Immutable):
                 "fit.on needs chunks that can be read again, not a one-shot iterator. "
                 "Pass a list, or a function that returns a fresh iterator."
             )
-        given = summarise(source, METHODS.index("auto"), True, model.options.pace)
+        given = summarise(source, AUTO, True, model.options.pace)
         tally = sameness.check_fitted_rows(fitted, given).tally
         return Fit(
             Model(model.state, model.design, model.options, source, origin, tally), self._robust
@@ -332,10 +346,12 @@ class Fit(Immutable):
 
     def vif(self) -> np.ndarray:
         """The variance inflation factor of each column but the intercept; NaN if aliased."""
-        model = self._model
-        norms = model.column_norms[: model.state.k]
-        in_constant = np.abs(model.factor.constant * norms)[1:] > 1e-9 * norms[0]
-        return model.variance_inflation(bool(model.solution.centred) & ~in_constant)
+        return conditioning.vif(self._model)
+
+
+def parts_of(fit: Fit) -> tuple[Model, Covariance]:
+    """For the modules that build on a finished Fit."""
+    return fit._model, fit._covariance
 
 
 def anova(smaller: Fit, larger: Fit) -> hypotheses.FTest:

@@ -15,6 +15,7 @@ from .._input.blocks import ArraySource
 from .._input.options import check_count, check_level
 from .._lazy import Immutable, lazy
 from . import statistics
+from .layout import long_table
 
 
 class MemberRows(NamedTuple):
@@ -107,12 +108,12 @@ class Fits(Immutable):
         """members x k x 2: the lower and upper confidence limits."""
         distinct, which = np.unique(self.df_resid, return_inverse=True)
         half = statistics.t_quantile(check_level(level), distinct)[which, None] * self.stderr
-        return np.stack([self.coef - half, self.coef + half], axis=-1)
+        return statistics.limits(self.coef, half, axis=2)
 
     @lazy
     def aliased(self) -> np.ndarray:
         """members x k booleans: where there is no coefficient."""
-        return np.isnan(self._solution.unit_stderr)
+        return statistics.aliased(self._solution)
 
     @lazy
     def r2(self) -> np.ndarray:
@@ -151,7 +152,7 @@ class Fits(Immutable):
 
     def to_dict(self) -> dict[str, np.ndarray]:
         """The coefficient tables in long form, as 1-D columns."""
-        return {"key": np.repeat(self.keys, len(self._names))} | statistics.long_table(
+        return {"key": np.repeat(self.keys, len(self._names))} | long_table(
             self._names, self.coef, self.stderr, self.tvalues, self.pvalues
         )
 

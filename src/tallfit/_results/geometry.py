@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import Block, read_rows
+from .._engine.block import Block, read_all
 from .._engine.rows import RowValues, collect_rows, reduce_rows
 from .._errors import InputError
-from .._input.dask import is_dask
-from .._input.tables import as_columns, check_same_index
+from .._input.tables import as_columns, check_same_index, is_dask
 from .model import Model
 
 
 def mapped(model: Model, linear: np.ndarray) -> np.ndarray:
     """rows x columns: each shifted row [1 X] times `linear`."""
-    return collect_rows(model.rows(), model.row_map(linear), model.options.pace).T
+    return collect_rows(model.require_source(), model.row_map(linear), model.options.pace).T
 
 
 def fitted(model: Model) -> np.ndarray:
@@ -25,7 +24,7 @@ def fitted(model: Model) -> np.ndarray:
 
 def residuals(model: Model) -> np.ndarray:
     return model.by_target(
-        collect_rows(model.rows(), model.row_map(residuals=True), model.options.pace).T
+        collect_rows(model.require_source(), model.row_map(residuals=True), model.options.pace).T
     )
 
 
@@ -56,18 +55,18 @@ def _coordinates(v: np.ndarray, _: Block, pieces: Iterator[RowValues]) -> Any:
 
 
 def project(model: Model, v: Any) -> np.ndarray:
-    source, rows, whitener = model.rows(), model.tally.rows, model.factor.whitener
+    source, rows, whitener = model.require_source(), model.tally.rows, model.factor.whitener
     columns = as_columns(v.compute() if is_dask(v) else v, "v")
     if columns.rows != rows or not columns.width:
         raise InputError(
             f"v has {columns.rows} rows and the data has {rows}. Give one value for each input row."
         )
     check_same_index({"The data": source.row_index, "v": columns.row_index})
-    arrays = [array for each in columns.arrays for array in read_rows(each, 0, rows)]
+    arrays = read_all(columns.arrays, 0, rows)
     values = arrays[0].reshape(rows, -1) if len(arrays) == 1 else np.column_stack(arrays)
     row_map = model.row_map(whitener, weights=True)
     effects = reduce_rows(
-        source.carrying([]), row_map, partial(_coordinates, values), np.add, model.options.pace
+        source.with_offsets(), row_map, partial(_coordinates, values), np.add, model.options.pace
     )
     projected = mapped(model, whitener @ effects)
     return projected[:, 0] if columns.flat else projected

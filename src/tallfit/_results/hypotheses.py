@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import InputError, listing
+from .._engine.block import read_all
+from .._errors import InputError
+from .._input.tables import as_columns, is_table
+from .._wording import listing
 from . import statistics
+from .conditioning import is_perfect
 from .covariance import Covariance
 from .layout import text_table
 from .model import Model
@@ -81,6 +85,10 @@ def _restriction(model: Model, a: Any) -> np.ndarray:
     if isinstance(a, Mapping) or hasattr(a, "keys"):
         row = np.zeros(k)
         for column in a.keys():  # noqa: SIM118 (a pandas Series iterates over its values)
+            if np.ndim(a[column]):
+                raise InputError(
+                    f"A contrast takes one number for {column!r}. For several, call wald."
+                )
             row[model.position(column)] += _numbers(a[column], "A contrast")
         return row
     row = _numbers(a, "A contrast")
@@ -123,7 +131,7 @@ def _estimate(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
             "A contrast is all zeros, so there is nothing to test. Give some column a weight."
         )
     estimates = rows @ np.nan_to_num(np.atleast_2d(model.solution.coef)).T
-    return estimates, directions / norms, norms * peaks * np.sqrt(state.scale[0])
+    return estimates, directions / norms, norms * peaks * state.root_weight_scale
 
 
 def _null_values(value: Any, name: str, shape: tuple[int, int]) -> np.ndarray:
@@ -162,8 +170,14 @@ def _is_one_restriction(A: Any) -> bool:
     return len(A) > 0 and all(isinstance(a, numbers.Real) for a in A)
 
 
+def _named_rows(A: Any) -> list[dict[str, float]]:
+    columns = as_columns(A, "A")
+    rows = np.column_stack(read_all(columns.arrays, 0, columns.rows))
+    return [dict(zip(columns.names or (), row, strict=True)) for row in rows]
+
+
 def wald(model: Model, covariance: Covariance, A: Any, b: Any) -> FTest:
-    A = A.to_numpy() if hasattr(A, "columns") else A
+    A = _named_rows(A) if is_table(A) and not isinstance(A, Mapping) else A
     restrictions = [_restriction(model, a) for a in ([A] if _is_one_restriction(A) else A)]
     if not restrictions:
         raise InputError("wald needs at least one restriction: a list of names, or a matrix.")
@@ -203,7 +217,7 @@ def sequential_anova(model: Model, covariance: Covariance) -> Anova:
         if factor.kept[j]:
             terms.setdefault(term, []).append(j)
     identity, solution = np.eye(state.k), model.solution
-    effects = factor.effects / state.scale[state.k :] / np.sqrt(state.scale[0])
+    effects = factor.effects / state.target_scale / state.root_weight_scale
     df = np.array([*map(len, terms.values()), int(statistics.df_resid(solution))])
     sum_sq = np.array(
         [
@@ -229,7 +243,7 @@ def compare_nested(smaller: Model, larger: Model) -> FTest:
             "larger)."
         )
     small, large = (np.atleast_1d(each.solution.residual_norm) for each in (smaller, larger))
-    if np.any((small < large * (1 - 1e-9)) & ~larger.is_perfect()):
+    if np.any((small < large * (1 - 1e-9)) & ~is_perfect(larger)):
         raise InputError(
             "The fits are not nested: the larger one fits worse. "
             "Give it all the smaller one's columns."

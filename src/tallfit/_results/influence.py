@@ -19,7 +19,7 @@ def snap_to_one(leverage: np.ndarray, tolerance: float) -> np.ndarray:
 
 
 def leverage(model: Model) -> np.ndarray:
-    values = collect_rows(model.rows(), model.row_map(leverage=True), model.options.pace)
+    values = collect_rows(model.require_source(), model.row_map(leverage=True), model.options.pace)
     return snap_to_one(values[0], model.factor.tolerance)
 
 
@@ -33,7 +33,7 @@ class Measures(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Measures":
-        solution, sigma = model.solution, model.sigma[:, None] * np.sqrt(model.state.scale[0])
+        solution, sigma = model.solution, model.sigma[:, None] * model.state.root_weight_scale
         return cls(
             sigma,
             float(solution.rank),
@@ -92,7 +92,7 @@ class Influence(Immutable):
     _model: Model
 
     def __init__(self, model: Model) -> None:
-        model.rows()
+        model.require_source()
         self.__dict__["_model"] = model
 
     def _collect(
@@ -104,7 +104,7 @@ class Influence(Immutable):
         row_map = model.row_map(linear, residuals=True, leverage=True, weights=True)
         finish = partial(measure, Measures.of(model))
         values = collect_rows(
-            model.rows(), row_map, model.options.pace, finish, int(np.prod(shape))
+            model.require_source(), row_map, model.options.pace, finish, int(np.prod(shape))
         )
         return model.by_target(np.moveaxis(values.reshape(*shape, -1), -1, 0))
 
@@ -150,6 +150,6 @@ class Influence(Immutable):
         model = self._model
         row_map = model.row_map(residuals=True, leverage=True, weights=True)
         total = reduce_rows(
-            model.rows(), row_map, Measures.of(model).press, np.add, model.options.pace
+            model.require_source(), row_map, Measures.of(model).press, np.add, model.options.pace
         )
-        return model.by_target(total / model.state.scale[0])
+        return model.by_target(total / model.state.weight_scale)

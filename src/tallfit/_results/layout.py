@@ -1,6 +1,8 @@
-"""Tables of text, for a terminal and for a notebook."""
+"""Tables: for a terminal, for a notebook, and as long columns."""
 
 from html import escape
+
+import numpy as np
 
 
 def one_line(text: str) -> str:
@@ -35,3 +37,13 @@ def html_table(rows: list[list[str]]) -> str:
         for name, *cells in rows[1:]
     )
     return f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def long_table(names: list[str], *values: np.ndarray) -> dict[str, np.ndarray]:
+    """coef, stderr, t and p, each with the coefficients on its last axis, as 1-D columns."""
+    columns = dict(
+        zip(
+            ["coef", "stderr", "tvalue", "pvalue"], (each.flatten() for each in values), strict=True
+        )
+    )
+    return {"term": np.tile(names, values[0].size // len(names))} | columns

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._engine.block import Block, Schema
 from .._engine.labels import add_by_code, number_keys, number_values
-from .._engine.solution import products
-from .._engine.state import METHODS, state_of
+from .._engine.products import products
+from .._engine.state import state_of
+from .._kernels.methods import AUTO
 
 
 def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -17,7 +18,7 @@ def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarr
     for target in range(m if rows else 0):
         arrays = (scores[target].T,) if weights is None else (weights[target], scores[target].T)
         block = Block(arrays, Schema(k, 0), weights is not None, rows)
-        total[target] = products(state_of(METHODS.index("auto"), True, block))[0][1:, 1:]
+        total[target] = products(state_of(AUTO, True, block))[0][1:, 1:]
     return total
 
 

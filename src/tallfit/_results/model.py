@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.factor import Factor
+from .._engine.products import scaled_products
 from .._engine.rows import NOTHING, RowMap, shape_of
-from .._engine.solution import Solution, scaled_products, solve
+from .._engine.solution import Solution, solve
 from .._engine.source import Source
-from .._engine.state import METHODS, State, Tally
-from .._errors import IllConditionedError, InputError, NoRowsError, listing, warn_rank
+from .._engine.state import State, Tally
+from .._errors import InputError, NoRowsError
 from .._input.design import Design
 from .._input.options import Options
-from .._input.tables import suggestion
 from .._lazy import lazy
+from .._wording import suggestion
+from . import statistics
 
 INTERCEPT = "Intercept"
-
-#: Plain float64 sums lose about this factor of their 16 digits before six are in doubt.
-_CHOLESKY_INFLATION = 1e9
 
 
 class Origin(NamedTuple):
@@ -71,7 +70,7 @@ class Model:
 
     @lazy
     def aliased(self) -> np.ndarray:
-        return np.isnan(self.solution.unit_stderr)
+        return statistics.aliased(self.solution)
 
     @lazy
     def column_norms(self) -> np.ndarray:
@@ -96,83 +95,13 @@ class Model:
     @lazy
     def scaled_sigma(self) -> np.ndarray:
         state = self.state
-        return self.sigma * state.scale[state.k :] * np.sqrt(state.scale[0])
+        return self.sigma * state.target_scale * state.root_weight_scale
 
     def by_target(self, values: np.ndarray) -> Any:
         """Drop the last axis, that of the targets, if y was flat."""
         if not self.state.schema.flat_target:
             return values
         return float(values[0]) if values.ndim == 1 else values[..., 0]
-
-    def check(self) -> None:
-        """Refuse a fit that has no rows or too few digits, and warn of aliased columns."""
-        state, solution = self.state, self.solution
-        if state.schema.given_names or state.k == 1:
-            _ = self.names
-        full_rank = float(solution.rank) == state.k - self.first
-        if not full_rank:
-            self.check_rows()
-        if METHODS[state.method] == "cholesky" and not (
-            full_rank and self._inflation() < _CHOLESKY_INFLATION
-        ):
-            raise IllConditionedError(
-                'The columns are too nearly dependent for method="cholesky" to give six correct '
-                'digits. Use method="auto", which stays accurate and names dependent columns.'
-            )
-        if not full_rank:
-            aliased = [name for name, gone in zip(self.names, self.aliased, strict=True) if gone]
-            warn_rank(
-                f"Aliased, as combinations of earlier columns: {listing(aliased, 50)}. Their "
-                "coefficients are NaN, and the rest are those of the fit without them."
-            )
-
-    def check_rows(self) -> None:
-        state = self.state
-        if not state.nobs:
-            causes = {
-                "a missing value": state.dropped,
-                "zero weight": state.tally.rows - state.dropped,
-            }
-            told = " and ".join(f"{count} have {cause}" for cause, count in causes.items() if count)
-            raise InputError(f"No rows are left to fit: {told}. Check the columns and the weights.")
-
-    def _inflation(self) -> float:
-        return float(np.sum(self.variance_inflation(self.options.intercept)))
-
-    def variance_inflation(self, centred: Any) -> np.ndarray:
-        """1 / (1 - R²) of each column but the intercept, regressed on the others."""
-        state = self.state
-        spread = np.sqrt(state.centred_products()[1][1 : state.k])
-        if not np.all(centred):
-            spread = np.where(centred, spread, self.column_norms[1 : state.k])
-        unit = self.solution.unit_stderr[1 - self.first :] / state.scale[1 : state.k]
-        return (unit / np.sqrt(state.scale[0]) * spread) ** 2
-
-    def condition_number(self) -> float:
-        kept = np.flatnonzero(self.factor.kept)
-        if not kept.size:
-            return float("nan")
-        norms, square = self.column_norms[kept], np.ix_(kept, kept)
-        # The largest singular values of X and of its pseudoinverse: each is well conditioned.
-        gram = scaled_products(self.state)[0][square] / norms / norms[:, None]
-        inverse = self.factor.coefficient_map[square] * norms[:, None]
-        return float(
-            np.sqrt(np.linalg.eigvalsh(gram)[-1] * np.linalg.eigvalsh(inverse @ inverse.T)[-1])
-        )
-
-    def is_perfect(self) -> np.ndarray:
-        """For each target, whether the residuals are no more than rounding."""
-        state, norms = self.state, self.column_norms
-        scale = state.column_scale
-        coef = (
-            np.nan_to_num(np.atleast_2d(self.solution.coef))
-            * scale[state.k :, None]
-            / scale[self.first : state.k]
-        )
-        size = norms[state.k :] + np.abs(coef) @ norms[self.first : state.k]
-        return (
-            self.solution.residual_norm * scale[state.k :] * np.sqrt(state.scale[0]) <= 1e-14 * size
-        )
 
     def position(self, column: Any) -> int:
         """Where a column, given by name or by index, stands in `names`."""
@@ -199,7 +128,7 @@ class Model:
     def tally(self) -> Tally:
         return self._tally or self.state.tally
 
-    def rows(self) -> Source:
+    def require_source(self) -> Source:
         if self.source is None:
             again = "fit.on(data)" if self.design.formula else "fit.on(X, y) or fit.on(chunks)"
             raise NoRowsError(
@@ -243,7 +172,7 @@ class Model:
         """The matrix that takes a shifted row [1 X] to its fitted values."""
         state, coef = self.state, self.factor.shifted_coef.copy()
         coef[0] += state.shift[state.k :]
-        return coef / state.scale[state.k :]
+        return coef / state.target_scale
 
     @lazy
     def prediction_map(self) -> RowMap:

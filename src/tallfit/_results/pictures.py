@@ -8,9 +8,11 @@ import numpy as np
 from .._engine.rows import collect_rows
 from .._errors import InputError
 from .._input.design import Design
+from .._input.options import check_level
 from . import geometry, statistics
-from .fit import Fit
+from .fit import Fit, parts_of
 from .model import Model
+from .prediction import predict_interval
 
 
 class Curve(NamedTuple):
@@ -27,10 +29,13 @@ def used(fit: Fit, *results: Callable[[], np.ndarray]) -> list[np.ndarray]:
     """The used rows that have all these results: their numbers, then the results there."""
     if not isinstance(fit, Fit) or len(fit.targets) != 1:
         raise InputError("A plot needs a Fit with one target. Of several, pass fit.target(j).")
-    model, values = fit._model, [result().reshape(-1) for result in results]
+    model, values = parts_of(fit)[0], [result().reshape(-1) for result in results]
     keep = np.logical_and.reduce([np.isfinite(each) for each in values])
     if fit.nobs + fit.n_dropped < len(keep):
-        keep &= collect_rows(model.rows(), model.row_map(weights=True), model.options.pace)[0] > 0
+        keep &= (
+            collect_rows(model.require_source(), model.row_map(weights=True), model.options.pace)[0]
+            > 0
+        )
     if not keep.any():
         raise InputError(
             "No row has a value to plot: the fit is perfect, or has no residual degrees of freedom."
@@ -44,14 +49,15 @@ def used(fit: Fit, *results: Callable[[], np.ndarray]) -> list[np.ndarray]:
 
 def _column(fit: Fit) -> np.ndarray:
     """The values of the fit's only predictor."""
-    state = fit._model.state
-    return geometry.mapped(fit._model, np.array([[state.shift[1]], [1.0]]) / state.scale[1])
+    state = parts_of(fit)[0].state
+    return geometry.mapped(parts_of(fit)[0], np.array([[state.shift[1]], [1.0]]) / state.scale[1])
 
 
 def regression(fit: Fit, level: float) -> Curve:
+    level = check_level(level)
     _, fitted, residuals = used(fit, fit.fitted, fit.residuals)
     fit, y = fit.target(0), fitted + residuals
-    model = fit._model
+    model = parts_of(fit)[0]
     if model.state.k != 2:
         grid = np.array([fitted.min(), fitted.max()])
         half = statistics.t_quantile(level, fit.df_resid) * fit.sigma
@@ -59,9 +65,10 @@ def regression(fit: Fit, level: float) -> Curve:
     _, x = used(fit, lambda: _column(fit))
     grid = np.linspace(x.min(), x.max(), 200)
     # By its own values, not through a formula that may have made them.
-    bare = Fit(Model(model.state, Design(model.state.schema), model.options, None), fit._robust)
+    bare = Model(model.state, Design(model.state.schema), model.options, None)
     confidence, prediction = (
-        bare.predict_interval(grid, kind, level) for kind in ("confidence", "prediction")
+        predict_interval(bare, parts_of(fit)[1], grid, kind, level, 1)
+        for kind in ("confidence", "prediction")
     )
     return Curve(
         fit.names[-1],
@@ -74,9 +81,13 @@ def regression(fit: Fit, level: float) -> Curve:
     )
 
 
+def is_weighted(fit: Fit) -> bool:
+    return parts_of(fit)[0].state.log_weight != 0
+
+
 def added_variable(fit: Fit, column: Any) -> tuple[str, float, np.ndarray, np.ndarray, np.ndarray]:
     rows, x, residuals = used(fit, lambda: fit.partial_out(column), fit.residuals)
-    position = fit._model.position(column)
+    position = parts_of(fit)[0].position(column)
     name, slope = fit.names[position], fit.coef[position].item()
     if fit.aliased[position]:
         raise InputError(

@@ -11,6 +11,7 @@ from .._engine.rows import RowMap, RowValues, collect_rows
 from .._errors import InputError
 from .._input.blocks import weight_column
 from .._input.options import check_choice, check_level
+from .._input.tables import check_same_index, row_index
 from . import statistics
 from .covariance import Covariance
 from .model import Model
@@ -55,6 +56,7 @@ def predict_interval(
     model: Model, covariance: Covariance, X: Any, kind: Any, level: Any, weights: Any
 ) -> Interval:
     check_choice(kind, "kind", ("prediction", "confidence"))
+    check_same_index({"X": row_index(X), "weights": row_index(weights)})
     reach = statistics.t_quantile(check_level(level), covariance.df)
     state, whitener, m = model.state, model.factor.whitener, model.state.schema.m
     if covariance.meat is None:
@@ -64,7 +66,7 @@ def predict_interval(
     finish = partial(_mean_and_spread, covariance, m)
     values = collect_rows(model.design.new_rows(X), row_map, model.options.pace, finish, 2 * m)
     mean, stderr = values[:m], values[m:]
-    stderr *= np.sqrt(state.scale[0])
+    stderr *= state.root_weight_scale
     if kind == "prediction":
         np.hypot(stderr, _new_weights(weights, mean.shape[1]) ** -0.5, out=stderr)
     stderr *= model.sigma[:, None]

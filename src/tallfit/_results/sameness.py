@@ -14,12 +14,14 @@ def _sums_agree(a: State, b: State) -> bool:
     if a.nobs != b.nobs or a.q != b.q:
         return False
     with np.errstate(all="ignore"):
-        units, weight_units = a.column_scale / b.column_scale, a.scale[0] / b.scale[0]
+        units, weight_units = a.column_scale / b.column_scale, a.weight_scale / b.weight_scale
         (products, squares), (others, other_squares) = a.centred_products(), b.centred_products()
         others, other_squares = others * units * units[: a.k, None], other_squares * units * units
         spread = np.sqrt(
             squares + a.weight * a.mean**2 + b.weight * weight_units * (b.mean * units) ** 2
         )
+        # A column that is all but constant has no spread to measure rounding against.
+        spread += 1e-8 * np.abs(a.shift) * np.sqrt(a.weight)
         gap = (a.shift - b.shift * units) + (a.mean - b.mean * units)
         return bool(
             abs(b.weight * weight_units / a.weight - 1) <= _TOLERANCE

@@ -14,6 +14,7 @@ from .._errors import InputError
 from .._input.labels import label_keys
 from .._input.options import check_choice, check_count
 from .._input.tables import check_same_index, row_index
+from . import statistics
 from .covariance import Covariance
 from .influence import Measures
 from .meat import (
@@ -86,7 +87,7 @@ def _heteroskedastic(model: Model, kind: str, df: float) -> Covariance:
     power = {"HC2": 1, "HC3": 2}.get(kind, 0)
     meat, undefined = _pass(
         model,
-        model.rows(),
+        model.require_source(),
         partial(_heteroskedastic_part, power),
         _merge_heteroskedastic,
         power > 0,
@@ -142,7 +143,7 @@ def _clustered(model: Model, groups: Any, df: float) -> Covariance:
         raise InputError(
             "groups must be one column of labels, or a tuple of two for two-way clusters."
         )
-    source = model.rows()
+    source = model.require_source()
     check_same_index(
         {"The data": source.row_index}
         | {f"groups[{i}]": row_index(way) for i, way in enumerate(ways)}
@@ -151,7 +152,9 @@ def _clustered(model: Model, groups: Any, df: float) -> Covariance:
         None if isinstance(way, str) else label_keys(way, "groups", model.tally.rows)
         for way in ways
     ]
-    source = source.carrying([way for way in ways if isinstance(way, str)])
+    names = [way for way in ways if isinstance(way, str)]
+    source = source.with_labels(names) if names else source
+    source = source.with_offsets() if len(names) < len(ways) else source
     # A sum of scores may change basis after it is taken, and there are fewer sums than rows.
     task = partial(_cluster_part, given, model.state.k)
     finest = combine_clusters(_pass(model, source, task, merge_clusters, whitens=False))
@@ -188,7 +191,9 @@ def _autocorrelated(model: Model, lags: int, df: float) -> Covariance:
         raise InputError(
             f"lags must be below the {model.state.nobs} rows that were used, and is {lags}."
         )
-    sums = _pass(model, model.rows(), partial(_autocorrelated_part, lags), WindowSums.then)
+    sums = _pass(
+        model, model.require_source(), partial(_autocorrelated_part, lags), WindowSums.then
+    )
     return Covariance(f"HAC, {lags} lags", df, sums.total())
 
 
@@ -199,7 +204,7 @@ def robust_covariance(model: Model, kind: Any, groups: Any, lags: Any) -> Covari
             raise InputError(
                 f'{name} goes with "{owner}", which needs it: call robust("{owner}", {name}=...).'
             )
-    df = float(model.solution.nobs - model.solution.rank)
+    df = float(statistics.df_resid(model.solution))
     if kind == "cluster":
         return _clustered(model, groups, df)
     if kind == "HAC":

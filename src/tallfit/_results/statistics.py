@@ -58,6 +58,19 @@ def loglik(solution: Solution, log_weight: float) -> np.ndarray:
     return (log_weight - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
 
 
+def penalised(solution: Solution, log_likelihood: Any, penalty: Any) -> np.ndarray:
+    """AIC or BIC. As in R, sigma counts as a parameter."""
+    return penalty * (solution.rank + 1) - 2 * log_likelihood
+
+
+def aliased(solution: Solution) -> np.ndarray:
+    return np.isnan(solution.unit_stderr)
+
+
+def limits(centre: np.ndarray, half_width: np.ndarray, axis: int) -> np.ndarray:
+    return np.stack([centre - half_width, centre + half_width], axis=axis)
+
+
 def t_pvalue(tvalue: Any, df: Any) -> np.ndarray:
     from scipy.special import stdtr  # late: importing SciPy costs more than most fits
 
@@ -75,13 +88,3 @@ def f_pvalue(statistic: Any, df_tested: Any, df: Any) -> np.ndarray:
     from scipy.special import fdtrc
 
     return fdtrc(df_tested, df, statistic)
-
-
-def long_table(names: list[str], *values: np.ndarray) -> dict[str, np.ndarray]:
-    """coef, stderr, t and p, each with the coefficients on its last axis, as 1-D columns."""
-    columns = dict(
-        zip(
-            ["coef", "stderr", "tvalue", "pvalue"], (each.flatten() for each in values), strict=True
-        )
-    )
-    return {"term": np.tile(names, values[0].size // len(names))} | columns

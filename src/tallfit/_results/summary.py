@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from . import statistics
+from .conditioning import is_perfect
 from .covariance import Covariance
 from .layout import html_table, html_text, one_line, text_table
 from .model import Model
@@ -92,7 +93,7 @@ def section(fit: Any, model: Model, covariance: Covariance) -> Section:
             f"F-statistic{note}: {_number(fit.fvalue, 5)} on {tested} and {covariance.df:.0f} DF,  "
             f"p-value: {_probability(fit.f_pvalue)}"
         )
-    if model.is_perfect()[0]:
+    if is_perfect(model)[0]:
         below.append("Essentially perfect fit: the standard errors and tests may be unreliable.")
     return Section(above, _coefficient_rows(fit), below)
 

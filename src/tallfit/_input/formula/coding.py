@@ -90,7 +90,7 @@ class _Coding:
                 self.matrix = np.vstack(
                     [scheme.get_coding_matrix(levels, reduced), np.full(len(fields), np.nan)]
                 )
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, IndexError) as error:
             raise FormulaError(
                 f"The contrasts of {variable.name} do not suit its levels: {error}"
             ) from error

@@ -1,66 +1,31 @@
 """The design of a formula fit."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._engine.block import Block, Deferred, Schema, pick_columns, read_rows
-from ..._engine.rows import RowMap, RowValues, reduce_rows
+from ..._engine.rows import RowMap, reduce_rows
 from ..._engine.source import Pace, Source
 from ..._engine.state import State
-from ..._errors import FormulaError, InputError, InputTypeError, import_extra
+from ..._errors import FormulaError, InputError
 from ..batches import Batches
 from ..blocks import check_width, weight_column
 from ..chunks import is_named_row, one_row
 from ..design import Design
-from ..labels import complete_labels
-from ..tables import Table, check_same_index, check_unique, is_instance, row_index
+from ..tables import Table, check_same_index, check_unique, row_index
 from .coding import Operand, Product, full_rank_products
-from .expression import Scope
-from .variables import FoundLevels, Variable, found_levels, merge_levels, scan_levels
+from .levels import merge_levels, scan_levels, used_levels
+from .scope import Scope
+from .source import TableSource
+from .terms import Term, parse
+from .variables import Variable
 
 T = TypeVar("T")
-
-
-def _parse(formula: Any, columns: list[str]) -> tuple[Any, Any]:
-    """The terms on each side of the ~."""
-    formulaic = import_extra("formulaic", "formula")
-    if not isinstance(formula, str):
-        raise InputTypeError(
-            f'The formula must be text, such as "y ~ x", not {type(formula).__name__}. '
-            "It comes first."
-        )
-    try:
-        parsed = formulaic.Formula.from_spec(
-            formula, context={"__formulaic_variables_available__": columns}
-        )
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise FormulaError(f"The formula {formula!r} cannot be parsed. {error}") from error
-    sides: list[Any] = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if any(isinstance(side, tuple) for side in sides):
-        raise FormulaError(
-            "| is not supported: there are no absorbed effects or instruments. "
-            "Add a factor as + C(name)."
-        )
-    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or not len(sides[0]):
-        raise FormulaError(f'The formula {formula!r} needs one response and one ~, as in "y ~ x".')
-    return sides[0], sides[1]
-
-
-class _Term:
-    def __init__(self, parsed: Any, variables: dict[str, Variable], scope: Scope) -> None:
-        self.name, self.multiplier, self.variables = str(parsed), 1.0, []
-        for factor in parsed.factors:
-            kind = factor.eval_method.value
-            if kind == "literal":
-                self.multiplier *= float(factor.expr)
-                continue
-            if factor.expr not in variables:
-                variables[factor.expr] = Variable(factor.expr, kind == "lookup", scope)
-            self.variables.append(variables[factor.expr])
 
 
 class FormulaDesign(Design):
@@ -70,10 +35,10 @@ class FormulaDesign(Design):
         self, formula: str, batches: Batches, weights: Any, borrowed: Mapping[str, Any], pace: Pace
     ) -> None:
         self.formula, self.weights_name = formula, weights if isinstance(weights, str) else None
-        sides = _parse(formula, batches.names)
+        sides = parse(formula, batches.names)
         scope = Scope(batches.names, borrowed)
         variables: dict[str, Variable] = {}
-        left, right = ([_Term(term, variables, scope) for term in side] for side in sides)
+        left, right = ([Term(term, variables, scope) for term in side] for side in sides)
         self.intercept = any(not term.variables for term in right)
         self._left, self._right = left, [term for term in right if term.variables]
         for variable in variables.values():
@@ -133,29 +98,41 @@ class FormulaDesign(Design):
         """Factors of one level have no column, yet their nulls are missing values."""
         return [factor for factor in self.factors if len(factor.levels) <= 1]
 
-    def encode(self, weights: Any, labels: list[str], with_levels: bool, table: Table) -> Block:
-        """The block of some fitted rows."""
-        weighing = (
-            ()
-            if weights is None
-            else (table.numbers(weights),)
-            if isinstance(weights, str)
-            else weight_column(weights, table.rows).arrays
-        )
+    def source(self, batches: Batches, weights: Any) -> TableSource:
+        """The rows to be fitted."""
+        if not batches.is_whole and weights is not None and not isinstance(weights, str):
+            raise InputError(
+                "With data that is read in batches, weights must be the name of one of its columns."
+            )
+        columns = self.columns(True) + ([weights] if isinstance(weights, str) else [])
+        return TableSource(batches, columns, partial(self._encode_fitted, weights))
+
+    def _encode_fitted(self, weights: Any, table: Table) -> Block:
+        weighing: tuple[Any, ...] = ()
+        if isinstance(weights, str):
+            weighing = (table.numbers(weights),)
+        elif weights is not None:
+            weighing = weight_column(weights, table.rows).arrays
         check_same_index({"data": table.row_index, "weights": row_index(weights)})
         targets = _columns(self._responses, self._target_picks, table, True)
         for factor in self._lone_factors():
-            targets = tuple(_blanked(each, factor.labels(table).codes) for each in targets)
+            codes, places = factor.codes(table, True)
+            targets = tuple(_blanked(each, places[codes]) for each in targets)
         arrays = weighing + _columns(self._products, self._picks, table, True) + targets
-        block = Block.of(arrays, self.schema, weights is not None, table.rows)
-        block.labels = tuple(
-            factor.labels(table) for factor in self.factors if with_levels
-        ) or tuple(
-            complete_labels(table.column(name), f"Column {name!r}", table.rows) for name in labels
-        )
-        return block
+        return Block.of(arrays, self.schema, weights is not None, table.rows)
 
     def _encode_new(self, table: Table) -> Block:
+        for variable in self.variables(False):
+            expression = variable.expression
+            if (
+                expression
+                and not expression.is_row_wise
+                and not (expression.carries_over and expression.acts_row_by_row(table))
+            ):
+                raise FormulaError(
+                    f"{variable.name} depends on the other rows of its table, so on new rows it "
+                    "would mean something else. Add it to the table as a column, and fit that."
+                )
         for factor in self._lone_factors():
             if set(factor.columns()) <= set(table.names):
                 factor.codes(table, False)  # refuses an unseen level
@@ -169,12 +146,6 @@ class FormulaDesign(Design):
         return [name for variable in self.variables(fitted_rows) for name in variable.columns()]
 
     def new_rows(self, X: Any) -> Source:
-        for variable in self.variables(False):
-            if variable.expression and not variable.expression.carries_over:
-                raise FormulaError(
-                    f"{variable.name} depends on the other rows of its table, so on new rows it "
-                    "would mean something else. Add it to the table as a column, and fit that."
-                )
         rows = one_row(X) if is_named_row(X) else X
         return Batches(rows).source(self.columns(False), self._encode_new)
 
@@ -183,32 +154,25 @@ class FormulaDesign(Design):
             raise InputError("A fit from lm takes its response from the table: call fit.on(data).")
         batches = Batches(data)
         batches.forget()
-        return TableSource(self, batches, self.weights_name if weights is None else weights)
+        return self.source(batches, self.weights_name if weights is None else weights)
 
-    def drop_unused_levels(self, source: "TableSource", state: State, pace: Pace) -> bool:
+    def drop_unused_levels(self, source: TableSource, state: State, pace: Pace) -> bool:
         """Forget the levels that only dropped or weightless rows have. True if there were any."""
         if not self.factors or not 0 < state.nobs < state.tally.rows:
             return False
         row_map = RowMap(state, None, with_weights=True)
         found = reduce_rows(
-            source.with_levels(), row_map, partial(_used_levels, self.factors), merge_levels, pace
+            replace(source, labels=tuple(factor.labels for factor in self.factors)),
+            row_map,
+            partial(used_levels, self.factors),
+            merge_levels,
+            pace,
         )
         for factor, used in zip(self.factors, found, strict=True):
             factor.unused = [level for level in factor.levels if level not in used.levels]
             factor.levels = [level for level in factor.levels if level in used.levels]
         self._lay_out()
         return any(factor.unused for factor in self.factors)
-
-
-def _used_levels(
-    factors: list[Variable], block: Block, pieces: Iterator[RowValues]
-) -> list[FoundLevels]:
-    used = np.concatenate([rows.weights > 0 for rows in pieces])
-    codes = [
-        np.flatnonzero(np.bincount(each.codes[block.start : block.stop][used]))
-        for each in block.labels
-    ]
-    return found_levels(factors, block.labels, codes)
 
 
 def _narrowed(
@@ -242,42 +206,3 @@ def _blanked(columns: Any, codes: np.ndarray) -> Deferred:
         ]
 
     return Deferred(1, read, 8)
-
-
-class TableSource(Source):
-    """The fitted rows of a formula, encoded afresh from the user's data on each pass."""
-
-    def __init__(self, design: FormulaDesign, batches: Batches, weights: Any) -> None:
-        if not batches.is_whole and weights is not None and not isinstance(weights, str):
-            raise InputError(
-                "With data that is read in batches, weights must be the name of one of its columns."
-            )
-        self._design, self._batches, self._weights = design, batches, weights
-        self._labels: list[str] | None = None
-        self._with_levels = False
-        self.local = not is_instance(batches.data, "dask.dataframe", "DataFrame")
-
-    @property
-    def row_index(self) -> Any:
-        return row_index(self._batches.data)
-
-    def carrying(self, names: list[str]) -> Source:
-        source = copy.copy(self)
-        source._labels = names
-        return source
-
-    def with_levels(self) -> Source:
-        """The same rows, with each factor's labels on the blocks."""
-        source = copy.copy(self)
-        source._with_levels = True
-        return source
-
-    def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], pace: Pace
-    ) -> T | None:
-        design, weights, labels = self._design, self._weights, self._labels or []
-        columns = design.columns(True) + labels + ([weights] if isinstance(weights, str) else [])
-        source = self._batches.source(
-            columns, partial(design.encode, weights, labels, self._with_levels)
-        )
-        return (source if self._labels is None else source.carrying([])).reduce(task, merge, pace)

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import ModuleType
@@ -11,57 +12,24 @@ import numpy as np
 
 from ..._engine.block import Block, Deferred, Schema, read_rows
 from ..._engine.source import Pace
-from ..._engine.state import METHODS, State, summarise
+from ..._engine.state import State, summarise
 from ..._errors import FormulaError, TallfitError
-from ..arrays import array_columns
+from ..._kernels.methods import COMPENSATED
 from ..batches import Batches
-from ..labels import as_labels, is_numeric
-from ..tables import Table, suggestion
+from ..tables import Table, vector_columns
 from . import syntax
-from .transforms import MERGEABLE, SPLINES, Spline, Transform
-
-
-class Scope:
-    """What names mean: first the data's columns, then the caller's variables, then formulaic's."""
-
-    def __init__(self, columns: list[str], borrowed: Mapping[str, Any]) -> None:
-        self.columns, self.borrowed, self.provided = (
-            dict.fromkeys(columns),
-            borrowed,
-            syntax.provided_names(),
-        )
-
-    def column(self, name: str) -> str:
-        if name not in self.columns:
-            raise FormulaError(
-                f"The formula uses {name!r}, which is not a column of the data. "
-                f"{suggestion(name, self.columns)}"
-            )
-        return name
-
-    def value(self, name: str, is_called: bool) -> Any:
-        # A caller's stray `C` or `scale` must not displace the formula's own.
-        is_grammar = name in ("C", "I", "contr", *MERGEABLE, *SPLINES) and (
-            is_called or name == "contr"
-        )
-        own = self.borrowed.get(name, self)
-        if not is_grammar and syntax.is_borrowable(own) and (callable(own) or not is_called):
-            return own
-        if name in self.provided:
-            return self.provided[name]
-        if is_called:
-            raise FormulaError(
-                f"The formula calls {name}, which is not defined. "
-                "Define or import it where lm is called."
-            )
-        return self.column(name)
+from .operands import Reader, column_reader
+from .scope import Scope
+from .semantics import HELPERS, Rewriter
+from .transforms import MERGEABLE, SPLINES, BatchTransform, Spline
 
 
 class _Binder(ast.NodeTransformer):
     """Gives columns, constants and learning transforms plain names in an Expression."""
 
-    def __init__(self, expression: "Expression", scope: Scope) -> None:
-        self.expression, self.scope = expression, scope
+    def __init__(self, expression: "Expression", scope: Scope, aggregate: ast.expr | None) -> None:
+        """`aggregate` is the call that the Expression itself stands for, if it is one."""
+        self.expression, self.scope, self.aggregate = expression, scope, aggregate
 
     def _named(self, table: dict[str, Any], value: Any, prefix: str) -> ast.Name:
         name = next(
@@ -88,13 +56,6 @@ class _Binder(ast.NodeTransformer):
 
     visit_ListComp = visit_GeneratorExp = visit_SetComp = visit_DictComp = visit_Lambda
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, ast.Add | ast.Sub) and isinstance(node.left, ast.Compare):
-            node.left = ast.BinOp(
-                ast.Constant(1.0), ast.Mult(), node.left
-            )  # True + True is True in NumPy
-        return self.generic_visit(node)
-
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name, expression = syntax.called_name(node), self.expression
         if name == "Q" and node.args and isinstance(node.args[0], ast.Constant):
@@ -103,7 +64,7 @@ class _Binder(ast.NodeTransformer):
             )
         if (name in MERGEABLE or name in SPLINES) and node.args:
             return self._learning(name, node)
-        if syntax.is_aggregate(node) and node is not expression.root_aggregate:
+        if syntax.is_aggregate(node) and node is not self.aggregate:
             inner = Expression(node, self.scope, expression.text, is_aggregate=True)
             if inner.all_columns():
                 placeholder = self._named(expression.values, inner, "value")
@@ -145,11 +106,15 @@ class _Applied:
         self.transform, self.argument = transform, argument
 
     def __call__(self, *columns: Any) -> Any:
-        return self.transform(np.asarray(self.argument.compute(list(columns)), float))
+        return self.transform(_floats(self.argument.compute(list(columns))))
+
+
+def _floats(values: Any) -> np.ndarray:
+    return np.asarray(values.astype(float))
 
 
 def constant(tree: ast.expr, scope: Scope, text: str) -> Any:
-    expression = Expression(tree, scope, text)
+    expression = Expression(tree, scope.for_options(), text)
     if expression.all_columns():
         raise FormulaError(
             f"In {text}, an option depends on a column. Compute it first, and write its value."
@@ -162,37 +127,30 @@ class Expression:
 
     is_row_wise: bool
 
-    def __init__(
-        self,
-        tree: ast.expr,
-        scope: Scope,
-        text: str,
-        is_aggregate: bool = False,
-        keeps_integers: bool = False,
-    ) -> None:
-        self.text, self.keeps_integers = text, keeps_integers
-        self.root_aggregate = tree if is_aggregate else None
+    def __init__(self, tree: ast.expr, scope: Scope, text: str, is_aggregate: bool = False) -> None:
+        self.text = text
         self.columns: dict[str, str] = {}
         self.values: dict[str, Any] = {}
         self.aggregates: dict[str, Expression] = {}
         self.learners: list[tuple[Any, Expression]] = []
         try:
-            tree = _Binder(self, scope).visit(tree)
+            tree = _Binder(self, scope, tree if is_aggregate else None).visit(tree)
             applied = [
                 each
                 for each in self.values.values()
                 if isinstance(each, _Applied) and each.argument.is_row_wise
             ]
             self.is_row_wise = syntax.is_row_wise(tree, self.columns, self.values, applied)
-            self.hidden_nulls = syntax.hidden_nulls(tree, self.columns, self.values)
+            untouched = [
+                syntax.identity,
+                *(each for each in self.values.values() if isinstance(each, _Applied)),
+            ]
+            tree = Rewriter(self.columns, self.values, untouched).visit(tree)
         except TallfitError:
             raise
         except Exception as error:
             raise self.failure(error) from error
-        self.root_aggregate, self.code = None, ast.unparse(tree)
-        self.has_logic = any(
-            isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in ast.walk(tree)
-        )
+        self.code = ast.unparse(tree)
         self.carries_over = True
 
     def __getstate__(self) -> dict[str, Any]:
@@ -222,44 +180,18 @@ class Expression:
         names = dict(zip(self.columns, columns, strict=True))
         try:
             with np.errstate(all="ignore"):  # NaN is a missing value, and infinity is refused later
-                value = eval(self.code, self.values | names)
+                return eval(self.code, HELPERS | self.values | names)
         except TallfitError:
             raise
         except Exception as error:
             raise self.failure(error) from error
-        if not self.hidden_nulls or np.ndim(value) != 1:
-            return value
-        import pandas as pd
 
-        null = np.logical_or.reduce(
-            [np.asarray(pd.isna(names[name])) for name in self.hidden_nulls]
-        )
-        return (
-            np.where(null, None if self.keeps_integers or not is_numeric(value) else np.nan, value)
-            if null.any()
-            else value
-        )
+    def _readers(self, table: Table) -> list[Reader]:
+        return [column_reader(table, name) for name in self.columns.values()]
 
-    def _reader(self, table: Table, name: str) -> Callable[[int, int], np.ndarray]:
-        column = table.column(name)
-        if not is_numeric(column):
-            codes, levels, _ = as_labels(column, f"Column {name!r}")
-            null = np.array("NaT", levels.dtype) if levels.dtype.kind in "mM" else np.array(None)
-            padded = np.append(levels, null)
-            return lambda start, stop: padded[codes[start:stop]]
-        numbers = table.numbers(name)
-
-        def read(start: int, stop: int) -> np.ndarray:
-            values = read_rows(numbers, start, stop)[0].reshape(-1)
-            kept = "b" * self.has_logic + "iu" * self.keeps_integers
-            # As float64, so that products of integers cannot overflow.
-            return values if values.dtype.kind in kept else values.astype(float, copy=False)
-
-        return read
-
-    def reader(self, table: Table) -> Callable[[int, int], Any]:
+    def reader(self, table: Table) -> Reader:
         """What gives the value at rows start..stop."""
-        readers = [self._reader(table, name) for name in self.columns.values()]
+        readers = self._readers(table)
         if self.is_row_wise:
             return lambda start, stop: self.compute([read(start, stop) for read in readers])
         value = self._on_series(readers, 0, table.rows)
@@ -274,9 +206,7 @@ class Expression:
             )
         return lambda start, stop: getattr(value, "iloc", value)[start:stop]
 
-    def _on_series(
-        self, readers: list[Callable[[int, int], np.ndarray]], start: int, stop: int
-    ) -> Any:
+    def _on_series(self, readers: list[Reader], start: int, stop: int) -> Any:
         import pandas as pd  # formulaic's own dependency
 
         value = self.compute([pd.Series(read(start, stop)) for read in readers])
@@ -297,11 +227,7 @@ class Expression:
         for name, aggregate in self.aggregates.items():
             aggregate.learn(batches, pace)
             table = self._whole(batches)
-            self.values[name] = aggregate._on_series(
-                [aggregate._reader(table, each) for each in aggregate.columns.values()],
-                0,
-                table.rows,
-            )
+            self.values[name] = aggregate._on_series(aggregate._readers(table), 0, table.rows)
             if np.ndim(self.values[name]) and len(self.values[name]) == table.rows:
                 raise FormulaError(
                     f"In {self.text}, a summary gives a value for each row. "
@@ -310,40 +236,41 @@ class Expression:
         self.aggregates = {}
         for transform, argument in self.learners:
             argument.learn(batches, pace)
-            if isinstance(transform, Transform):
+            if isinstance(transform, BatchTransform):
                 transform.learn(partial(argument._summarise, batches, pace))
             else:
                 table = self._whole(batches)
-                transform.learn(np.asarray(argument.reader(table)(0, table.rows), float))
+                transform.learn(_floats(argument.reader(table)(0, table.rows)))
 
     def check_context(self, batches: Batches) -> None:
-        """Test whether a term of unknown kind is row-wise, by trying it on fewer rows."""
-        if self.is_row_wise:
-            return
+        if not self.is_row_wise:
+            self.carries_over = self.acts_row_by_row(self._whole(batches))
+
+    def acts_row_by_row(self, table: Table) -> bool:
+        """Try a term of unknown kind on single rows: spread ones, and ones with a null."""
         import pandas as pd
 
-        table = self._whole(batches)
-        readers = [self._reader(table, name) for name in self.columns.values()]
+        readers = self._readers(table)
         whole = pd.DataFrame(self._on_series(readers, 0, table.rows))
-        for start, stop in [(0, min(table.rows // 2 + 1, 1000)), (table.rows - 1, table.rows)]:
+        nulls = [np.flatnonzero(pd.isna(read(0, table.rows)))[:3] for read in readers]
+        for row in np.union1d(
+            np.concatenate(nulls), np.linspace(0, table.rows - 1, min(table.rows, 9)).astype(int)
+        ):
             try:
-                part = pd.DataFrame(self._on_series(readers, start, stop))
-                pd.testing.assert_frame_equal(
-                    part,
-                    whole[start:stop].reset_index(drop=True),
-                    check_dtype=False,
-                    check_categorical=False,
-                    rtol=1e-12,
-                    atol=0,
-                )
-            except (AssertionError, ValueError, TypeError):
-                self.carries_over = False
+                alone = pd.DataFrame(self._on_series(readers, row, row + 1)).to_numpy(
+                    object, na_value=None
+                )[0]
+            except (ValueError, TypeError, IndexError):
+                return False
+            if not _same_values(alone, whole[row : row + 1].to_numpy(object, na_value=None)[0]):
+                return False
+        return True
 
     def _summarise(
         self, batches: Batches, pace: Pace, function: Callable[[np.ndarray], np.ndarray]
     ) -> State:
         source = batches.source(list(self.columns.values()), partial(self._block, function))
-        state = summarise(source, METHODS.index("compensated"), True, pace)
+        state = summarise(source, COMPENSATED, True, pace)
         if state is None or not state.nobs:
             raise FormulaError(f"{self.text} has no values to learn from: they are all missing.")
         return state
@@ -352,7 +279,7 @@ class Expression:
         read_values = self.reader(table)
 
         def read(start: int, stop: int) -> list[np.ndarray]:
-            values = array_columns(np.asarray(read_values(start, stop)), self.text).arrays[0]
+            values = vector_columns(read_values(start, stop), self.text).arrays[0]
             return [function(read_rows(values, 0, stop - start)[0].astype(float, copy=False))]
 
         width = int(np.prod(function(np.zeros(1)).shape))
@@ -362,3 +289,11 @@ class Expression:
             False,
             table.rows,
         )
+
+
+def _same_values(a: np.ndarray, b: np.ndarray) -> bool:
+    return len(a) == len(b) and all(
+        x == y
+        or (isinstance(x, float) and isinstance(y, float) and math.isclose(x, y, rel_tol=1e-12))
+        for x, y in zip(a, b, strict=True)
+    )

@@ -15,22 +15,10 @@ from ..._errors import FormulaError
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
 
 #: Reductions to one number. Their value on the fitted rows is kept for prediction.
-_AGGREGATES = {
-    "mean",
-    "std",
-    "var",
-    "min",
-    "max",
-    "sum",
-    "median",
-    "quantile",
-    "percentile",
-    "len",
-    "average",
-    "count",
-}
+_AGGREGATES = re.compile(
+    "(nan)?(mean|std|var|min|max|sum|median|quantile|percentile|average)|len|count"
+)
 _ROW_WISE = (np.where, np.clip, np.round, np.nan_to_num, np.isin, np.sinc, np.digitize, abs, pow)
-_HANDLES_NAN = (np.isnan, np.isfinite, np.nan_to_num, np.fmax, np.fmin)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Name, ast.keyword)
 
 
@@ -45,7 +33,7 @@ def parse_python(text: str) -> ast.expr:
     return tree
 
 
-def _identity(values: Any) -> Any:
+def identity(values: Any) -> Any:
     return values
 
 
@@ -59,7 +47,7 @@ def provided_names() -> dict[str, Any]:
     return (
         vars(builtins)
         | TRANSFORMS
-        | {"I": _identity, "exp10": _exp10, "sqrt": np.sqrt, "log1p": np.log1p}
+        | {"I": identity, "exp10": _exp10, "sqrt": np.sqrt, "log1p": np.log1p}
     )
 
 
@@ -79,7 +67,7 @@ def called_name(node: ast.AST) -> str:
 def is_aggregate(node: ast.Call) -> bool:
     name = node.func.attr if isinstance(node.func, ast.Attribute) else called_name(node)
     is_pairwise = called_name(node) in ("min", "max") and len(node.args) > 1
-    return name.removeprefix("nan") in _AGGREGATES and not is_pairwise and not _is_chained(node)
+    return bool(_AGGREGATES.fullmatch(name)) and not is_pairwise and not _is_chained(node)
 
 
 def _is_chained(node: ast.Call) -> bool:
@@ -102,7 +90,11 @@ def run(tree: ast.expr, names: Mapping[str, Any]) -> Any:
     return eval(ast.unparse(tree), dict(names))
 
 
-def _callee(node: ast.Call, columns: Mapping[str, Any], names: Mapping[str, Any]) -> Any:
+def is_among(function: Any, functions: Any) -> bool:
+    return any(function is each for each in functions)
+
+
+def callee(node: ast.Call, columns: Mapping[str, Any], names: Mapping[str, Any]) -> Any:
     return None if mentioned(node.func, columns) else run(node.func, names)
 
 
@@ -113,49 +105,14 @@ def is_row_wise(
     if not mentioned(node, columns):
         return True
     if isinstance(node, ast.Call):
-        callee = _callee(node, columns, names)
-        is_ufunc = isinstance(callee, np.ufunc) and callee.signature is None
-        if not is_ufunc and not any(
-            callee is each for each in (*_ROW_WISE, _identity, _exp10, *known)
-        ):
+        function = callee(node, columns, names)
+        is_ufunc = isinstance(function, np.ufunc) and function.signature is None
+        if not is_ufunc and not is_among(function, (*_ROW_WISE, identity, _exp10, *known)):
             return False
-        if callee in (np.isin, np.digitize) and any(
+        if is_among(function, (np.isin, np.digitize)) and any(
             mentioned(each, columns) for each in [*node.args[1:], *node.keywords]
         ):
             return False
     elif not isinstance(node, _OPERATIONS):
         return False
     return all(is_row_wise(child, columns, names, known) for child in ast.iter_child_nodes(node))
-
-
-def hidden_nulls(tree: ast.expr, columns: Mapping[str, Any], names: Mapping[str, Any]) -> list[str]:
-    """Columns whose nulls a comparison would turn into False, unless the term deals with them."""
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    methods = {node.func.attr for node in calls if isinstance(node.func, ast.Attribute)}
-    callees = [_callee(node, columns, names) for node in calls]
-    if methods & {"isna", "notna", "isnull", "notnull", "fillna"} or any(
-        each is handler for each in callees for handler in _HANDLES_NAN
-    ):
-        return []
-    if methods & {
-        "isin",
-        "between",
-        "digitize",
-        "where",
-        "contains",
-        "startswith",
-        "endswith",
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-    }:
-        return mentioned(tree, columns)
-    return [
-        name
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Compare)
-        for name in mentioned(node, columns)
-    ]

@@ -10,7 +10,7 @@ from ..._engine.state import State
 from ..._errors import FormulaError
 
 
-class Transform:
+class BatchTransform:
     """`learn` gets a function that returns the State of some columns made from the argument."""
 
     def learn(self, summarise: "Callable[[Callable[[np.ndarray], np.ndarray]], State]") -> None:
@@ -24,7 +24,7 @@ def _as_is(values: np.ndarray) -> np.ndarray:
     return values
 
 
-class Scale(Transform):
+class Scale(BatchTransform):
     """`scale`, `center` and `standardize`. Missing values are left out, as in R."""
 
     def __init__(self, center: Any = True, scale: Any = True, ddof: float = 1) -> None:
@@ -33,20 +33,20 @@ class Scale(Transform):
     def learn(self, summarise: Callable[..., State]) -> None:
         state = summarise(_as_is)
         unit = state.scale[1]
-        mean, spread = (
-            (state.shift[1] + state.mean[1]) / unit,
-            np.sqrt(state.centred_products()[1][1]) / unit,
+        mean = (state.shift[1] + state.mean[1]) / unit
+        spread = np.sqrt(state.centred_products()[1][1]) / unit
+        self.origin = (
+            (mean if self.center else 0.0) if isinstance(self.center, bool) else self.center
         )
-        if isinstance(self.center, bool):
-            self.center = mean if self.center else 0.0
-        if isinstance(self.scale, bool):
-            size = np.hypot(spread, (mean - self.center) * np.sqrt(state.nobs))
-            if self.scale and not (size > 0 and state.nobs > self.ddof):
+        self.unit = self.scale or 1.0
+        if self.scale is True:
+            size = np.hypot(spread, (mean - self.origin) * np.sqrt(state.nobs))
+            if not (size > 0 and state.nobs > self.ddof):
                 raise FormulaError("A constant cannot be scaled. Leave that term out.")
-            self.scale = size / np.sqrt(state.nobs - self.ddof) if self.scale else 1.0
+            self.unit = size / np.sqrt(state.nobs - self.ddof)
 
     def __call__(self, values: Any) -> Any:
-        return (values - self.center) / self.scale
+        return (values - self.origin) / self.unit
 
 
 def _center() -> Scale:
@@ -57,7 +57,7 @@ def _standardize(center: Any = True, rescale: Any = True, ddof: float = 0) -> Sc
     return Scale(center, rescale, ddof)
 
 
-class Poly(Transform):
+class Poly(BatchTransform):
     """R's `poly`: the powers of x, made orthonormal over its values unless `raw`."""
 
     def __init__(self, degree: int = 1, raw: bool = False) -> None:
@@ -66,7 +66,6 @@ class Poly(Transform):
                 f"The degree of poly must be a whole number from 1 to 25, not {degree!r}."
             )
         self.degree, self.raw = degree, raw
-        self.standardise = Scale(False, False)
 
     def _powers(self, values: Any) -> np.ndarray:
         base = np.asarray(values if self.raw else self.standardise(values), float)
@@ -84,11 +83,9 @@ class Poly(Transform):
                 f"poly of degree {self.degree} needs more distinct values than that. "
                 "Lower the degree."
             )
-        self.scale, self.shift, self.whitener = (
-            state.scale[1:],
-            state.shift[1:],
-            factor.whitener[:, 1:],
-        )
+        self.scale = state.scale[1:]
+        self.shift = state.shift[1:]
+        self.whitener = factor.whitener[:, 1:]
 
     def __call__(self, values: Any) -> Any:
         powers = self._powers(values)
@@ -104,7 +101,7 @@ class Poly(Transform):
 
 
 #: What each name in a formula makes of its options. These can learn in batches.
-MERGEABLE: dict[str, Callable[..., Transform]] = {
+MERGEABLE: dict[str, Callable[..., BatchTransform]] = {
     "center": _center,
     "scale": Scale,
     "standardize": _standardize,

@@ -1,26 +1,23 @@
 """The variables of a formula: numbers, or factors with their levels."""
 
 import ast
-import copy
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._engine.block import Block, Deferred, Schema, read_rows
+from ..._engine.block import Deferred, read_all
 from ..._engine.labels import Labels
 from ..._engine.source import Pace
-from ..._errors import FormulaError, listing
+from ..._errors import FormulaError
+from ..._wording import listing, suggestion
+from ..arrays import is_null
 from ..batches import Batches
-from ..blocks import MAX_COLUMNS
-from ..labels import as_labels, is_text, object_array, sort_levels
-from ..tables import Table, as_columns, suggestion
+from ..labels import as_labels, is_text
+from ..tables import Table, as_columns
 from . import syntax
-from .expression import Expression, Scope, constant
-
-#: A text column with more levels is more likely an identifier, or numbers stored as text.
-MAX_TEXT_LEVELS = 1000
+from .expression import Expression, constant
+from .scope import Scope
 
 
 class Variable:
@@ -39,7 +36,7 @@ class Variable:
         tree = ast.Name(scope.column(name)) if is_lookup else syntax.parse_python(name)
         if isinstance(tree, ast.Call) and syntax.called_name(tree) == "C":
             tree = self._read_factor_options(tree, scope)
-        expression = Expression(tree, scope, name, keeps_integers=self.is_explicit)
+        expression = Expression(tree, scope, name)
         if not expression.all_columns():
             used = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
             raise FormulaError(
@@ -68,6 +65,8 @@ class Variable:
             constant(options[key], scope, self.name) if key in options else None
             for key in ("contrasts", "levels")
         )
+        if self.given_levels is not None and not np.iterable(self.given_levels):
+            raise FormulaError(f"In {self.name}, `levels` must be a list.")
         return options["data"]
 
     @property
@@ -95,7 +94,7 @@ class Variable:
             self.suffixes = [f"[{key}]" for key in value]
         elif np.ndim(value) == 2:
             self.suffixes = [f"[{j}]" for j in range(np.shape(value)[1])]
-        elif self.is_explicit or is_text(value):
+        elif self.is_explicit or is_text(value) or _is_blank_text(value):
             self.suffixes = None
 
     def numbers(self, table: Table) -> Any:
@@ -112,7 +111,7 @@ class Variable:
                 raise FormulaError(
                     f"{self.name} gave {width} columns at first, and now gives {columns.width}."
                 )
-            return [array for each in columns.arrays for array in read_rows(each, 0, stop - start)]
+            return read_all(columns.arrays, 0, stop - start)
 
         return Deferred(width, read, 8 * width)
 
@@ -130,7 +129,7 @@ class Variable:
         """The table's own codes, and for each its place in `levels`, with -1 for null last."""
         labels = self.labels(table)
         places = {level: place for place, level in enumerate(self.levels)}
-        places |= dict.fromkeys(self.unused if fitted_rows else [], 0)
+        places |= dict.fromkeys(self.unused if fitted_rows else [], -1)
         found = level_list(labels.levels)
         unseen = [level for level in found if level not in places]
         if unseen:
@@ -140,18 +139,11 @@ class Variable:
             )
         return labels.codes, np.array([*map(places.get, found), -1], np.int16)
 
-    def set_levels(self, found: "FoundLevels") -> None:
-        declared = found.declared if self.given_levels is None else list(self.given_levels)
-        extra = [
-            level for level in found.levels if declared is not None and level not in set(declared)
-        ]
-        if extra and self.given_levels is not None:
-            raise FormulaError(
-                f"{self.name} has {listing(extra)} in the data but not in `levels`. "
-                "Add them, or filter the rows."
-            )
-        levels = object_array(found.levels.values())
-        self.levels = list(levels[sort_levels(levels, None if extra else declared)])
+
+def _is_blank_text(sample: Any) -> bool:
+    """Numbers keep their dtype in a sample with no rows, or with only nulls; text may not."""
+    values = np.asarray(sample)
+    return getattr(getattr(sample, "dtype", None), "kind", "") == "O" and all(map(is_null, values))
 
 
 def level_list(levels: np.ndarray) -> list[Any]:
@@ -164,81 +156,3 @@ def level_list(levels: np.ndarray) -> list[Any]:
     if levels.dtype.kind == "m":
         return levels.astype("m8[us]").tolist()
     return [level.item() if isinstance(level, np.generic) else level for level in levels.tolist()]
-
-
-class FoundLevels:
-    """The levels seen in some batches, keyed by themselves. An integer displaces an equal float."""
-
-    def __init__(self, variable: Variable, levels: list[Any], declared: list[Any] | None) -> None:
-        self.name, self.declared = variable.name, declared
-        self.limit = (
-            MAX_COLUMNS + 1 if variable.is_explicit or declared is not None else MAX_TEXT_LEVELS
-        )
-        self.levels = {level: level for level in levels}
-        self._check()
-
-    def add(self, other: "FoundLevels") -> "FoundLevels":
-        both = copy.copy(self)
-        both.levels = self.levels | {
-            key: level
-            for key, level in other.levels.items()
-            if key not in self.levels or not isinstance(level, float)
-        }
-        if other.levels and other.declared != self.declared:
-            both.declared = other.declared if not self.levels else None
-        both._check()
-        return both
-
-    def _check(self) -> None:
-        if len(self.levels) <= self.limit:
-            return
-        remedy = (
-            "If they are numbers, convert them; if each is meant to get a column, write "
-            f"C({self.name})."
-            if self.limit == MAX_TEXT_LEVELS
-            else f"The limit is {MAX_COLUMNS:,} columns: group the rare levels."
-        )
-        raise FormulaError(
-            f"{self.name} has over {self.limit:,} levels, such as "
-            f"{listing(list(self.levels)[:3])}. {remedy}"
-        )
-
-
-def found_levels(
-    factors: list[Variable], labels: tuple[Labels, ...], used: list[np.ndarray] | None = None
-) -> list[FoundLevels]:
-    """`used` picks, for each factor, the codes that count."""
-    found = []
-    for number, (factor, each) in enumerate(zip(factors, labels, strict=True)):
-        levels = each.levels[: MAX_COLUMNS + 2] if used is None else each.levels[used[number]]
-        declared = None if each.declared is None else level_list(object_array(each.declared))
-        found.append(FoundLevels(factor, level_list(levels), declared))
-    return found
-
-
-def merge_levels(a: list[FoundLevels], b: list[FoundLevels]) -> list[FoundLevels]:
-    return [first.add(second) for first, second in zip(a, b, strict=True)]
-
-
-def _labels_block(factors: list[Variable], table: Table) -> Block:
-    block = Block((), Schema(0, 0), False, min(table.rows, 1))  # one task is enough for each batch
-    block.labels = tuple(factor.labels(table) for factor in factors) if table.rows else ()
-    return block
-
-
-def _levels_of(factors: list[Variable], block: Block) -> list[FoundLevels]:
-    return found_levels(factors, block.labels)
-
-
-def scan_levels(factors: list[Variable], batches: Batches, pace: Pace) -> None:
-    """One pass over the factors' columns alone."""
-    if factors:
-        source = batches.source(
-            [name for factor in factors for name in factor.columns()],
-            partial(_labels_block, factors),
-        )
-        found = source.reduce(
-            partial(_levels_of, factors), merge_levels, pace._replace(progress=False)
-        )
-        for factor, levels in zip(factors, found or [], strict=False):
-            factor.set_levels(levels)

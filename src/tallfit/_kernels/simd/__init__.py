@@ -11,7 +11,6 @@ from .compiler import kernel, vectorized
 from .flow import Var, either, loop, rarely, when
 from .memory import Arrays, Floats, Ints, Record, prefetch, read
 from .registers import (
-    Vec,
     any_lane,
     as_bits,
     as_float,
@@ -37,7 +36,6 @@ __all__ = [
     "Ints",
     "Record",
     "Var",
-    "Vec",
     "W",
     "any_lane",
     "as_bits",

@@ -53,13 +53,13 @@ def fold(vector: Vec, combine: _Combine = operator.add) -> Any:
     return vector.lane(0)
 
 
-def fold_each(vectors: list[Vec], combine: _Combine = operator.add) -> Any:
-    """Lane i of the result is the fold of vectors[i]; lanes with no vector are zero."""
+def fold_each(vectors: list[Vec]) -> Any:
+    """Lane i of the result is the sum of vectors[i]; lanes with no vector are zero."""
     granule = 1
     while granule < W:
         padded = vectors + [splat(0.0)] * (len(vectors) % 2)
         vectors = [
-            combine(*_exchange(a, b, granule))
+            operator.add(*_exchange(a, b, granule))
             for a, b in zip(padded[::2], padded[1::2], strict=True)
         ]
         granule *= 2

@@ -1,13 +1,15 @@
 """The later pass: per-row results, each an affine function of the shifted row or a norm of some."""
 
+from .checksum import book_rows
 from .combine import ADD, ADD_SQUARES, SET, combine, combine_variant
 from .job import OK, RETRY, STOPPED, Job
 from .pack import NAN_GRADE
 from .panels import load_tile, tile_count
-from .screen import book_rows
 from .simd import Floats, W, inline, kernel, loop, select, vectorized
-from .state import State, fill
+from .state import State
+from .tiles import first_strip
 from .tuning import PLAIN_TILE, ROW_STEP, rows_in_l1
+from .words import fill
 
 #: What is known of a matrix, and so need not be multiplied out.
 GENERAL, TRIANGULAR, IDENTITY = range(3)
@@ -55,12 +57,10 @@ def _write_leverage(job: Job, whitener: Floats, shape: int, out: Floats) -> None
     """w |x' R^-1|^2. Cost: rows * k^2 flops, as R^-1 is triangular."""
     count = whitener.size // job.k
     _clear_squares(job)
-    first, width = 0, (count - 1) % PLAIN_TILE + 1
+    first, width = 0, first_strip(count, PLAIN_TILE)
     while first < count:
-        variant, depth = (
-            combine_variant(ADD_SQUARES, width),
-            first + width if shape == TRIANGULAR else job.k,
-        )
+        variant = combine_variant(ADD_SQUARES, width)
+        depth = first + width if shape == TRIANGULAR else job.k
         combine(variant, job, 0, depth, whitener + first, count, job.squares)
         first, width = first + width, PLAIN_TILE
     _weigh_squares(job)
@@ -103,7 +103,6 @@ def map_rows(
     at: int,
     n: int,
     tally: State,
-    cancelled: Floats,
 ) -> int:
     """Write per-row results for rows start..stop. Returns OK, REFUSED or STOPPED.
 
@@ -131,7 +130,7 @@ def map_rows(
     while row < stop:
         rows, place, status = min(job.panel_rows, stop - row), out + (at + row - start), OK
         for tile in range(tile_count(job)):
-            status = STOPPED if cancelled[0] else load_tile(job, row, rows, tile)
+            status = STOPPED if job.cancelled[0] else load_tile(job, row, rows, tile)
             if status != OK:
                 break
             if tile == 0 and values:

@@ -1,0 +1,24 @@
+"""The memory layout of a solution, in cells as a State's is.
+
+    RANK, NOBS, CENTRED         one cell each
+    UNIT_STDERR                 k cells
+    RESIDUAL_NORM .. REMAINDER  a row of m cells each
+    COEF                        k rows of m cells
+
+REMAINDER is what rounding the coefficients to float64 takes from a fitted value near the shift.
+"""
+
+from .simd import inline
+
+RANK, NOBS, CENTRED, UNIT_STDERR = range(4)
+RESIDUAL_NORM, SIGMA, EXPLAINED_NORM, REMAINDER, COEF = range(5)
+
+
+@inline
+def row_start(k: int, m: int, row: int) -> int:
+    return UNIT_STDERR + k + row * m
+
+
+@inline
+def solution_size(k: int, m: int) -> int:
+    return row_start(k, m, COEF + k)
