@@ -1,7 +1,6 @@
 """Race tallfit against the installed peers: python -m benchmarks.compare --help"""
 
 import argparse
-import contextlib
 import importlib.metadata
 import re
 import warnings
@@ -12,6 +11,7 @@ import numpy as np
 
 from . import figures
 from .measure import Machine, best_times, first_call_seconds
+from .peers import prepared
 from .workloads import WORKLOADS
 
 HEADER = (
@@ -70,8 +70,8 @@ def race(name, machine, scale, seconds):
     ):
         answer, rivals = ours(), {}
         for peer in peers:
-            with contextlib.suppress(ImportError):
-                rivals[peer.name] = peer.prepare()
+            if call := prepared(peer.prepare):
+                rivals[peer.name] = call
             if peer.name in rivals and peer.tolerance:
                 check_same(name, peer, answer, rivals[peer.name]())
         our_time, *others = best_times([ours, *rivals.values()], seconds)
@@ -123,6 +123,8 @@ def main():
             print(result.row(), flush=True)
     targets = [result for result in results if result.target and result.theirs]
     closing = f"\n{sum(not result.misses for result in targets)} of {len(targets)} targets met."
+    if absent := sum(not result.theirs for result in results):
+        closing += f" {absent} comparisons were skipped, as their peer is not installed."
     if not arguments.pattern:
         closing += f" The first import and fit, which compiles, took {first_call_seconds():.1f} s."
     print(closing)

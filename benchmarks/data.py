@@ -40,3 +40,13 @@ def with_ones(X):
 def labels(n, count, seed=1):
     """Shuffled, with equally many rows for each."""
     return np.random.default_rng(seed).permutation(n) % count
+
+
+def million(scale, p=20):
+    return regression(rows(1_000_000, scale, 1000), p)
+
+
+def polars_table(X, y, **others):
+    import polars as pl
+
+    return pl.DataFrame(columns(X, y=y, **others)), list(columns(X[:0]))

@@ -1,6 +1,5 @@
 """The two pictures in the docs: time against size, and digits against condition number."""
 
-import contextlib
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,8 @@ import tallfit
 
 from . import data, peers
 from .measure import best_time, correct_digits, true_coefficients
-from .workloads import fitting
+from .peers import prepared
+from .race import fitting
 
 SOLVERS = {
     "tallfit": fitting,
@@ -24,7 +24,7 @@ SOLVERS = {
 def _curves(problems, measure):
     curves = {}
     for name, solver in SOLVERS.items():
-        with contextlib.suppress(ImportError):
+        if prepared(partial(solver, *problems[0][:2])):
             curves[name] = [measure(solver(X, y), *rest) for X, y, *rest in problems]
     return curves
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .workloads import COLD_START, new_process
+from .workloads.start_up import COLD_START, new_process
 
 
 def best_times(calls, seconds):

@@ -1,11 +1,20 @@
-"""The same work by others. Each function prepares, untimed, and returns the call to time.
-
-A library that is not installed raises ImportError here, and its comparison is skipped.
-"""
+"""The same work by others. Each function prepares, untimed, and returns the call to time."""
 
 import numpy as np
 
 from .data import with_ones
+
+OPTIONAL = {"onedal", "statsmodels", "pyfixest", "polars_ds", "polars_ols"}
+
+
+def prepared(prepare):
+    """None if the peer is not installed. One that is installed but broken raises."""
+    try:
+        return prepare()
+    except ModuleNotFoundError as error:
+        if error.name not in OPTIONAL:
+            raise
+        return None
 
 
 def normal_equations(X, y):

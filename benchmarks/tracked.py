@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from . import data
 from .figures import digits_of
 from .measure import first_call_seconds, true_coefficients
-from .workloads import COLD_START, WORKLOADS, fitting
+from .race import fitting
+from .workloads import WORKLOADS
+from .workloads.start_up import COLD_START
 
 SCALE = float(os.environ.get("TALLFIT_BENCH_SCALE", 1))
 METHODS = ["auto", "compensated", "qr", "cholesky"]

@@ -69,7 +69,7 @@ class Solution:
 @cache
 def _plan(k: int, q: int) -> tuple[int, int, list[tuple[int, int]]]:
     """The workspace, the output, and ranges of rows short enough for Ctrl-C to get between."""
-    step = max(1, SOLVE_STEP_PRODUCTS // (k * q))
+    step = max(4, SOLVE_STEP_PRODUCTS // (k * q) & -4)
     ranges = [(start, min(start + step, k)) for start in range(0, k, step)]
     return cholesky.workspace_rows(k) * row_length(q), layout.solution_size(k, q - k) + 8, ranges
 

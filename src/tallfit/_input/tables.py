@@ -190,14 +190,14 @@ def _converted_series(series: Any, where: str) -> Any:
 
     narrow = dtype in (nw.Float32, nw.Float16)
 
+    needs_cast = dtype in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128)
+    values = getattr(native, "array", native)  # pandas slices its array faster than its Series
+
     def read(start: int, stop: int) -> list[np.ndarray]:
-        rows = series[start:stop]
-        if not dtype.is_integer() or dtype in (
-            nw.Int128,
-            nw.UInt128,
-        ):  # Arrow refuses to cast integers that would round
-            rows = rows.cast(nw.Float32 if narrow else nw.Float64)
-        return [rows.to_numpy().astype(np.float32 if narrow else float, copy=False)]
+        rows = series[start:stop].cast(nw.Float64).to_numpy() if needs_cast else values[start:stop]
+        if is_instance(rows, "polars", "Series"):  # its own conversion of nulls is slow
+            rows = (rows if narrow else rows.cast(float)).fill_null(np.nan)
+        return [np.asarray(rows).astype(np.float32 if narrow else float, copy=False)]
 
     return Deferred(1, read, 8)
 

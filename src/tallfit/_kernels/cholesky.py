@@ -7,6 +7,8 @@ L^-1 still refers to the columns as given. Without one, G is moved back to the o
 the ones column is eliminated last, to learn whether the other columns span it.
 """
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from .pairs import Pair
@@ -101,7 +103,9 @@ class _Elimination(CellRows):
                 value = value.plus(source.sums.get(j).times_float(shift))
                 value = value.plus(full.times_float(source.shift.get(j)))
             self.upper(i).put(j, value)
-        with self.span(0, select(i == 0, self.k, i + 1)) as j:
+        with self.span(
+            0, select(i == 0, self.k, i + 1 if self.stacked else minimum((i | 3) + 1, self.k))
+        ) as j:
             self.inverse(i).put(j, Pair(select(self.columns(j) == i, 1.0, zero), zero))
         if shifted:
             self.inverse(i).hi.set_entry(0, select(i == 0, 1.0, -shift))
@@ -111,15 +115,33 @@ class _Elimination(CellRows):
     def eliminate(self, start: Any, stop: Any) -> None:
         with loop(start, stop, SOLVE_BLOCK) as block:
             end = minimum(block + SOLVE_BLOCK, stop)
-            with loop(self.first, end) as pivot:
+            done = 0
+            if not self.stacked:  # most of a wide factor: settled rows, in register tiles
+                done = select(((end - block) & 1) == 0, block & -4, 0)
+                with loop(0, done, 4) as pivot, loop(block, end, 2) as i:
+                    self._subtract([pivot + each for each in range(4)], [i, i + 1])
+            with loop(maximum(self.first, done), end) as pivot:
                 with when(pivot >= block):
                     self._settle(pivot)
                 with loop(maximum(pivot + 1, block), end) as i:
-                    factor = self._multiplier(self.upper(pivot).entry(i), pivot)
-                    with self.aligned_span(i, self.q) as j:
-                        _add_multiple(self.upper(i), j, factor, self.upper(pivot))
-                    with self.span(0, pivot + 1) as j:
-                        _add_multiple(self.inverse(i), j, factor, self.inverse(pivot))
+                    self._subtract([pivot], [i])
+
+    def _subtract(self, pivots: list[Any], rows: list[Any]) -> None:
+        """Take some settled rows out of some later ones."""
+        factors = [
+            [self._multiplier(self.upper(pivot).entry(i), pivot) for pivot in pivots] for i in rows
+        ]
+
+        def update(matrix: Callable[[Any], PairCells], j: Any) -> None:
+            settled = [matrix(pivot).get(j) for pivot in pivots]
+            for i, own in zip(rows, factors, strict=True):
+                terms = map(Pair.times, own, settled)
+                matrix(i).put(j, reduce(Pair.plus, terms, matrix(i).get(j)))
+
+        with self.aligned_span(rows[0], self.q) as j:
+            update(self.upper, j)
+        with self.span(0, pivots[-1] + 1) as j:
+            update(self.inverse, j)
 
     def _multiplier(self, entry: Pair, pivot: Any) -> Pair:
         return entry.times(self.inverse_pivot.entry(pivot)).negated()

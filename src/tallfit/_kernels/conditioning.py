@@ -1,8 +1,21 @@
 """Whether a plain float64 Gram matrix is accurate enough."""
 
+from typing import Any
+
 from .job import OK, WEAK_COLUMNS, WEAK_TARGET, Job, factor_row_length
-from .simd import Var, W, any_lane, lane_numbers, loop, multiply_add, select, vectorized, when
-from .tuning import ROW_STEP
+from .simd import (
+    Var,
+    W,
+    any_lane,
+    lane_numbers,
+    loop,
+    minimum,
+    multiply_add,
+    select,
+    vectorized,
+    when,
+)
+from .tuning import JUDGE_ROWS, ROW_STEP
 
 
 @vectorized()
@@ -17,21 +30,39 @@ def judge(job: Job, margin: float) -> int:
     upper = job.scratch
     inverse_pivots, factors = upper + k * ld, upper + (k + 1) * ld
     verdict = Var(OK)
-    with loop(0, k) as i, when(verdict.value == OK):
-        with loop(0, i) as earlier:
-            factors[earlier] = -upper[earlier * ld + i] * inverse_pivots[earlier]
-        with loop(i & -W, q, ROW_STEP) as j:
+
+    def load_rows(rows: list[Any], source: Any, step: Any, start: Any, stop: Any) -> None:
+        """Rows of `upper` = those of `source`, less their share of settled rows start..stop."""
+        with loop(start, stop) as earlier:
+            for number, i in enumerate(rows):
+                factors[number * ld + earlier] = -upper[earlier * ld + i] * inverse_pivots[earlier]
+        with loop(rows[0] & -W, q, ROW_STEP) as j:
             places = range(0, ROW_STEP, W)
-            sums = [Var(gram.load(2 * i * part.ld + j + c)) for c in places]
-            with loop(0, i) as earlier:
-                for c, total in zip(places, sums, strict=True):
-                    row = upper.load(earlier * ld + j + c)
-                    total.value = multiply_add(row, factors[earlier], total.value)
-            for c, total in zip(places, sums, strict=True):
-                upper.store(i * ld + j + c, select(lane_numbers() + j + c < q, total.value, 0.0))
-        pivot = upper[i * ld + i] - margin * diagonal[i]
-        inverse_pivots[i] = select(pivot > 0, 1.0 / pivot, 0.0)
-        verdict.value = select((pivot > 0) | (diagonal[i] == 0), OK, WEAK_COLUMNS)
+            sums = [[Var(source.load(i * step + j + c)) for c in places] for i in rows]
+            with loop(start, stop) as earlier:
+                settled = [upper.load(earlier * ld + j + c) for c in places]
+                for number, own in enumerate(sums):
+                    for row, total in zip(settled, own, strict=True):
+                        total.value = multiply_add(row, factors[number * ld + earlier], total.value)
+            for i, own in zip(rows, sums, strict=True):
+                for c, total in zip(places, own, strict=True):
+                    upper.store(
+                        i * ld + j + c, select(lane_numbers() + j + c < q, total.value, 0.0)
+                    )
+
+    with loop(0, k, JUDGE_ROWS) as first, when(verdict.value == OK):
+        load_rows(
+            [minimum(first + each, k - 1) for each in range(JUDGE_ROWS)],
+            gram,
+            2 * part.ld,
+            0,
+            first,
+        )
+        with loop(first, minimum(first + JUDGE_ROWS, k)) as i:
+            load_rows([i], upper, ld, first, i)
+            pivot = upper[i * ld + i] - margin * diagonal[i]
+            inverse_pivots[i] = select(pivot > 0, 1.0 / pivot, 0.0)
+            verdict.value = select((pivot > 0) | (diagonal[i] == 0), verdict.value, WEAK_COLUMNS)
     with loop(k, q, W) as j, when(verdict.value == OK):
         left = Var(diagonal.load(j) * (1.0 - margin))
         with loop(0, k) as i:

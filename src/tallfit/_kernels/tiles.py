@@ -1,5 +1,8 @@
 """Register tiles of dot products between the panel's columns."""
 
+import operator
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
 from typing import Any
 
 from .job import Job
@@ -9,6 +12,7 @@ from .simd import (
     Floats,
     Var,
     W,
+    as_bits,
     fold_each,
     inline,
     loop,
@@ -17,6 +21,7 @@ from .simd import (
     select,
     splat,
     vectorized,
+    when,
 )
 from .tuning import EXACT_TILE, PLAIN_TILE
 
@@ -106,7 +111,16 @@ def add_tiles(
     cycles = sum(map(len, cells)) * (2 if exact else 1) // 2
     rows, stride, weights, panel = job.rows, job.stride, job.weights, job.panel
 
-    with reading_ahead(job) as fetch, loop(right, stop, width) as column:
+    def has_values(first: Any, count: int) -> Any:
+        return reduce(operator.or_, [as_bits(job.bounds[first + c]) for c in range(count)]) != 0
+
+    def is_needed(column: Any) -> AbstractContextManager[Any]:
+        """Exact sums know the columns' norms, and so can skip the zeros of sorted dummies."""
+        if not exact or shape != RECTANGLE:
+            return nullcontext()
+        return when(has_values(left, height) & has_values(column, width))
+
+    with reading_ahead(job) as fetch, loop(right, stop, width) as column, is_needed(column):
         first = left if shape == RECTANGLE else column
         places = [
             out + (2 * i * ld + column - right + (i if shape == TRIANGLE else 0))

@@ -26,6 +26,9 @@ ROW_STEP = ROW_VECTORS * W
 TARGET_TILE = 120
 COLUMN_BLOCK = 120
 
+#: Rows of the trial Cholesky factor that are formed together, ROW_VECTORS registers each.
+JUDGE_ROWS = 6 if REGISTERS == 32 else 2
+
 #: Rows from which a slice's shift is chosen.
 SAMPLE_ROWS = 16
 
@@ -68,7 +71,7 @@ def square_panel_rows(k: int) -> int:
 @inline
 def shortest_slice(k: int, q: int) -> int:
     """Fewer rows than this are summed exactly: a plain slice would not repay its test."""
-    return maximum(8 * k, select(q - k > TARGET_TILE, 512, 1024))
+    return maximum(4 * k, select(q - k > TARGET_TILE, 512, 1024))
 
 
 @inline
@@ -82,7 +85,7 @@ INLINE_NANOSECONDS = 200_000
 #: A call longer than this runs on a pool thread, so that Ctrl-C can reach the caller.
 SLOW_NANOSECONDS = 50_000_000
 #: A thread's part is at least this many of the shortest slices, to repay its tests and its merge.
-PART_SLICES = 6
+PART_SLICES = 8
 #: A part reads no more, so that Ctrl-C is prompt even from a slow disk.
 PART_BYTES = 64 << 20
 #: Rows that must be converted or computed are made this many bytes at a time.
