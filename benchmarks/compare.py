@@ -3,14 +3,17 @@
 import argparse
 import importlib.metadata
 import re
+import sys
 import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from tallfit._kernels.simd import W
+
 from . import figures
-from .measure import Machine, best_times, first_call_seconds
+from .measure import Machine, best_times, first_call_seconds, stream_megabytes
 from .peers import prepared
 from .workloads import WORKLOADS
 
@@ -21,7 +24,7 @@ VERSIONS = (
     "numpy scipy numba statsmodels pyfixest polars-ds polars-ols scikit-learn "
     "scikit-learn-intelex dask pyarrow"
 )
-_TABLE = re.compile(r"(<!-- measured -->\n).*(<!-- end measured -->)", re.DOTALL)
+_CLOSING = "<!-- end measured -->"
 
 
 class Result(NamedTuple):
@@ -127,15 +130,24 @@ def main():
         closing += f" {absent} comparisons were skipped, as their peer is not installed."
     if not arguments.pattern:
         closing += f" The first import and fit, which compiles, took {first_call_seconds():.1f} s."
+    if not arguments.pattern and sys.platform == "linux":
+        closing += f" A process that streamed 20 GB peaked at {stream_megabytes(scale):.0f} MB."
     print(closing)
 
     if arguments.docs:
-        page = arguments.docs / "performance.md"
-        table = "\n".join([*lines, *(result.row() for result in results), closing, ""])
-        page.write_text(
-            _TABLE.sub(lambda match: match[1] + table + match[2], page.read_text("utf-8")), "utf-8"
-        )
+        table = "\n".join([*lines, *(result.row() for result in results), closing])
+        publish(arguments.docs / "performance.md", table)
+    if arguments.docs and not arguments.pattern:
         figures.draw(arguments.docs / "images", scale, seconds)
+
+
+def publish(page, table):
+    """Replace the page's table for this vector width."""
+    opening = f"<!-- measured, {64 * W}-bit -->\n"
+    before, found, rest = page.read_text("utf-8").partition(opening)
+    if not found:
+        sys.exit(f"{page} has no place for this table. Add {opening.strip()} and {_CLOSING}.")
+    page.write_text(f"{before}{opening}{table}\n{rest[rest.index(_CLOSING) :]}", "utf-8")
 
 
 if __name__ == "__main__":

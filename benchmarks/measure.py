@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 import tempfile
 import time
 from decimal import Decimal, localcontext
@@ -88,6 +90,20 @@ def first_call_seconds():
         start = time.perf_counter()
         new_process(COLD_START, env=os.environ | {"NUMBA_CACHE_DIR": cache})()
         return time.perf_counter() - start
+
+
+_STREAM = """
+import sys, numpy as np, tallfit
+A = np.random.rand(100_000, 25)  # 20 MB
+tallfit.fit_chunks((chunk[:, 1:], chunk[:, 0]) for chunk in map(np.copy, [A] * int(sys.argv[1])))
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def stream_megabytes(scale):
+    """The peak memory of a whole process that streams 20 GB. Linux only."""
+    command = [sys.executable, "-c", _STREAM, str(max(1, int(1000 * scale)))]
+    return int(subprocess.check_output(command)) * 1024 / 1e6
 
 
 def true_coefficients(X, y):

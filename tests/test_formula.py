@@ -1,6 +1,7 @@
 """`lm` on whole tables and on batches."""
 
 import pickle
+import time
 import tracemalloc
 
 import formulaic
@@ -18,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import output_of, python
 
 import tallfit
+from tallfit._input.batches import dataset_batches
 
 
 def make_columns(n=400):
@@ -470,3 +472,23 @@ def test_batch_errors_name_the_batch():
     for empty in ([], FRAME[:0], [FRAME[:0]], pl.LazyFrame(COLUMNS).head(0)):
         with pytest.raises(tallfit.InputError, match="nothing to fit"):
             tallfit.lm("y ~ x + f", empty)
+
+
+def test_a_partitioned_and_filtered_dataset(tmp_path):
+    pq.write_to_dataset(pa.table(FRAME), tmp_path, partition_cols=["f"])
+    dataset = ds.dataset(tmp_path, partitioning="hive")
+    for data, frame in [(dataset, FRAME), (dataset.filter(ds.field("x") > 0), FRAME[FRAME.x > 0])]:
+        assert_allclose(tallfit.lm("y ~ x + f", data).coef, tallfit.lm("y ~ x + f", frame).coef)
+
+
+def test_parquet_is_not_read_far_ahead_of_a_slow_consumer(rng, tmp_path):
+    table = pa.table({"x": rng.random(200_000), "y": rng.random(200_000)})
+    with pq.ParquetWriter(tmp_path / "rows", table.schema, use_dictionary=False) as writer:
+        for _ in range(40):
+            writer.write_table(table)
+    before = pa.total_allocated_bytes()
+    batches = dataset_batches(ds.dataset(tmp_path / "rows"), ["x", "y"])
+    rows = len(next(batches))
+    time.sleep(0.5)
+    assert pa.total_allocated_bytes() - before < 10 * table.nbytes
+    assert rows + sum(map(len, batches)) == 8_000_000

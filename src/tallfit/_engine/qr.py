@@ -94,7 +94,7 @@ def householder_qr(
 
 def _wide_qr(block: Block, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The first n columns give the whole of Q."""
-    check_rows(BlockSource(block), block.schema, False, Pace(threads))
+    check_rows(block, drops=False, threads=threads)
     X = np.column_stack(read_all(block.arrays, 0, block.rows)).astype(float, copy=False)
     q, r = householder_qr(Block.of_matrix(X[:, : block.rows]), True, threads)
     return q, np.hstack([r, q.T @ X[:, block.rows :]])

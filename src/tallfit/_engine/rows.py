@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._errors import DataChangedError
+from .._kernels.panels import scan_rows
 from .._kernels.rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from .._kernels.state import HEADER
-from .block import Block, Schema
-from .source import BlockSource, Pace, Source
+from .block import Block
+from .source import BlockSource, Pace, Source, reduce_block
 from .state import State, Tally
 from .workspace import failure, open_job
 
@@ -50,7 +51,6 @@ class RowMap(NamedTuple):
     first_target: int = 0
     whitener: np.ndarray = NOTHING
     with_weights: bool = False
-    drops: bool = True
 
     @property
     def width(self) -> int:
@@ -63,7 +63,7 @@ class RowMap(NamedTuple):
 
     def write(self, block: Block, out: np.ndarray, at: int, header: np.ndarray) -> None:
         """Map a readable block into columns at.. of `out`, and count its rows in `header`."""
-        job = open_job(block, self.drops)
+        job = open_job(block, drops=True)
         status = map_rows(
             job,
             self.state.data,
@@ -81,7 +81,7 @@ class RowMap(NamedTuple):
             header,
         )
         if status:
-            error = failure(status, job, block, self.drops)
+            error = failure(status, job, block, drops=True)
             raise _changed() if self.expected else error
 
     def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
@@ -131,16 +131,22 @@ def _checked_pass(
 
 
 def check_rows(
-    source: Source, schema: Schema, drops: bool, pace: Pace, expected: Tally | None = None
+    block: Block, drops: bool, threads: int | None, expected: Tally | None = None
 ) -> Tally:
     """Read the rows only to refuse bad ones, and to take or verify their checksum."""
-    row_map = RowMap(State.empty(Schema(0, schema.p + schema.m), 0), expected, drops=drops)
 
-    def task(block: Block, header: np.ndarray) -> Tally:
-        row_map.write(block, NOTHING, 0, header)
+    def task(part: Block) -> Tally:
+        header = np.zeros(HEADER)
+        for piece in part.pieces():
+            job = open_job(piece, drops)
+            if status := scan_rows(job, piece.start, piece.stop, header):
+                raise _changed() if expected else failure(status, job, piece, drops)
         return Tally.read(header)
 
-    return _checked_pass(source, row_map, task, Tally.then, pace) or Tally(0, 0, 0)
+    tally = reduce_block(block, task, Tally.then, threads)
+    if expected and tally != expected:
+        raise _changed()
+    return tally
 
 
 def reduce_rows(

@@ -10,7 +10,6 @@ from .._engine.block import Block
 from .._engine.labels import Labels, group_rows
 from .._engine.rows import check_rows
 from .._engine.solution import Solution
-from .._engine.source import BlockSource
 from .._errors import InputError, InputTypeError
 from .._input.blocks import ArraySource, make_block
 from .._input.labels import complete_labels
@@ -37,7 +36,7 @@ class _Problem:
         self.names = coefficient_names(block.schema.names, options.intercept)
         self.source = ArraySource(X, y, weights, block.schema, block.rows)
         # In input order, so that an error names the first bad row.
-        self.tally = check_rows(BlockSource(self.block), block.schema, options.drops, options.pace)
+        self.tally = check_rows(self.block, options.drops, self.threads)
 
     def grouped(self, groups: Any) -> tuple[Labels | None, Block, np.ndarray]:
         """The labels, the rows in group order, and where each group begins."""

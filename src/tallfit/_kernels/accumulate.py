@@ -8,7 +8,15 @@ from .pilot import restore_target, set_pilot
 from .simd import as_bits, as_float, inline, kernel, maximum, minimum, select
 from .slices import EXACT_SUMS, HOUSEHOLDER, MEASURE, PLAIN_SUMS, RESIDUAL_SUMS, sum_slice
 from .state import SINGLE, State, reset
-from .tuning import FIRST_PATIENCE, PATIENCE_GROWTH, SLICE_GROWTH, longest_slice, shortest_slice
+from .tuning import (
+    FEW_PRODUCTS,
+    FIRST_PATIENCE,
+    PATIENCE_GROWTH,
+    SLICE_GROWTH,
+    TARGET_TILE,
+    longest_slice,
+    shortest_slice,
+)
 
 #: A plain slice loses about as many bits as its margin has: 12 digits are left, or 7.
 _AUTO_MARGIN, _CHOLESKY_MARGIN = 2.0**-9, 2.0**-26
@@ -101,6 +109,7 @@ def add_rows(job: Job, method: int, state: State, fresh: bool, start: int, stop:
     for j in range(q):
         job.scale[j], job.unshifted[j] = 1.0, 0.0
     job.limit = max(job.limit, stop)
+    job.only_reads = q - k > TARGET_TILE and k <= FEW_PRODUCTS
     shortest, longest = shortest_slice(k, q), longest_slice(k)
     margin = _CHOLESKY_MARGIN if method == CHOLESKY else _AUTO_MARGIN
     cheap, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)

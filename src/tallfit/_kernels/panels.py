@@ -1,10 +1,12 @@
 """The walk that every pass shares: panel by panel, and within a panel tile by tile."""
 
-from .job import OK, REFUSED, RETRY, Job
+from .checksum import book_rows
+from .job import OK, REFUSED, RETRY, STOPPED, Job
 from .pack import choose_rows, pack
 from .prefetch import plan_ahead
 from .screen import has_gap, screen
 from .simd import inline, kernel, maximum, minimum, select
+from .state import State
 from .tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE
 
 
@@ -22,13 +24,15 @@ def choose_tile(job: Job, tile: int) -> None:
 
 
 @kernel
-def _plan_next(job: Job) -> None:
+def _pack_tile(job: Job, tile: int) -> None:
+    choose_tile(job, tile)
     following = job.end + job.offset
     if following < job.q:
         plan_ahead(job, following, min(following + TARGET_TILE, job.q), job.row)
     else:
         row = job.row + job.rows * (2 if job.q <= NARROW_COLUMNS else 1)
         plan_ahead(job, 1 - job.weighted, min(job.k + TARGET_TILE, job.q), row)
+    pack(job, max(job.begin + job.offset, 1 - job.weighted), following, tile == 0)
 
 
 @kernel
@@ -38,7 +42,7 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     Returns OK; REFUSED, with `job.refused_row` set; or RETRY when a later tile shows that
     rows already used should not have been. The caller must then start its work again.
     """
-    tiles, first = tile_count(job), 1 - job.weighted
+    tiles = tile_count(job)
     if tile == 0:
         job.grades_all = job.missing > COMMON_GAPS * job.rows  # of the panel before
         choose_rows(job, row, rows)
@@ -46,13 +50,9 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     if tile == 0 and job.prescan:
         hashes, job.hashes = job.hashes, job.spare_hashes  # each column counts once, in its turn
         for later in range(1, tiles):
-            choose_tile(job, later)
-            _plan_next(job)
-            pack(job, job.begin + job.offset, job.end + job.offset, False)
+            _pack_tile(job, later)
         job.hashes = hashes
-    choose_tile(job, tile)
-    _plan_next(job)
-    pack(job, max(job.begin + job.offset, first), job.end + job.offset, tile == 0)
+    _pack_tile(job, tile)
 
     refused = screen(job.weighted, job) if tile == 0 else -1
     if tiles > 1 and not job.prescan and (refused >= 0 or has_gap(job)):
@@ -61,4 +61,25 @@ def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
     if refused >= 0:
         job.refused_row = row + refused
         return REFUSED
+    return OK
+
+
+@kernel
+def scan_rows(job: Job, start: int, stop: int, tally: State) -> int:
+    """Only count and check rows start..stop. Returns OK, REFUSED or STOPPED.
+
+    No tile is used, so each is read once, and the rows are screened after the last.
+    """
+    job.limit, job.only_reads, job.grades_all = stop, 1, tile_count(job) > 1
+    for row in range(start, stop, job.panel_rows):
+        if job.cancelled[0]:
+            return STOPPED
+        choose_rows(job, row, min(job.panel_rows, stop - row))
+        for tile in range(tile_count(job)):
+            _pack_tile(job, tile)
+        refused = screen(job.weighted, job)
+        if refused >= 0:
+            job.refused_row = row + refused
+            return REFUSED
+        book_rows(job, tally)
     return OK

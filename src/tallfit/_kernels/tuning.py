@@ -18,6 +18,9 @@ WEIGH_IN_TILE = 4 * PLAIN_TILE
 #: So narrow a panel is done sooner than memory answers, so the one after next is fetched.
 NARROW_COLUMNS = 3
 
+#: With no more products than this for each target, they are done before the next tile arrives.
+FEW_PRODUCTS = 24
+
 #: Row vectors in a tile of `combine`, and the rows that panels are allocated in.
 ROW_VECTORS = 4
 ROW_STEP = ROW_VECTORS * W

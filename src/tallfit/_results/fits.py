@@ -8,7 +8,7 @@ from .._engine.labels import Labels, group_rows
 from .._engine.members import apply_by_row, apply_by_target
 from .._engine.rows import check_rows
 from .._engine.solution import Solution
-from .._engine.source import BlockSource, Pace
+from .._engine.source import Pace
 from .._engine.state import Tally
 from .._errors import InputError, NoRowsError
 from .._input.blocks import ArraySource
@@ -32,7 +32,7 @@ class MemberRows(NamedTuple):
         if lag and not self.rolling:
             raise InputError("lag is for the windows of fit_rolling. Leave it out here.")
         block, threads = self.source.block().readable(), self.pace.threads
-        check_rows(BlockSource(block), block.schema, True, self.pace, self.tally)
+        check_rows(block, True, threads, expected=self.tally)
         if self.rolling:
             return apply_by_row(block, solutions, self._lagged(lag), residuals, threads)
         if self.groups is not None:
