@@ -1,6 +1,5 @@
 """Dask arrays and frames, on a cluster of worker processes."""
 
-import logging
 import os
 
 import dask
@@ -10,33 +9,19 @@ import exact
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import conditioned, ordinary
 
 import tallfit
+from benchmarks.cluster import loopback_client
 
 # distributed leaves the sockets of a killed worker to the garbage collector.
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::ResourceWarning"),
-    pytest.mark.xdist_group("dask"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    loopback = {
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with loopback_client() as client:
         yield client
 
 

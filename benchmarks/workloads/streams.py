@@ -1,6 +1,5 @@
 """Chunks, Parquet and Dask."""
 
-import logging
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ import tallfit
 from tallfit._input.batches import dataset_batches
 
 from .. import data, peers
+from ..cluster import loopback_client
 from ..race import Peer, Race, fitting, read, workload
 
 
@@ -72,21 +72,10 @@ def parquet(scale):
 @workload("Dask array, 2 workers, 4M x 20")
 def dask_cluster(scale):
     import dask.array as da
-    from distributed import Client, LocalCluster, wait
+    from distributed import wait
 
     n, rng = data.rows(4_000_000, scale, 1000), da.random.default_rng(0)
-    loopback = {
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR, **loopback
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with loopback_client() as client:
         X = rng.standard_normal((n, 20), chunks=(n // 16, 20))
         X, y = client.persist([X, X.sum(axis=1) + rng.standard_normal(n, chunks=n // 16)])
         wait([X, y])
