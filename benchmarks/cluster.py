@@ -9,6 +9,7 @@ def loopback_client():
     """Two worker processes. Dask's defaults would listen on every interface."""
     from distributed import Client, LocalCluster
 
+    logging.getLogger("distributed").propagate = False  # a peer turns the root logger up
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,

@@ -76,7 +76,7 @@ class Accumulator:
                 and is_row
                 and known.q == known.k + 1
                 and X.shape == (known.k - 1,)
-                and X.dtype is _FLOAT64
+                and X.dtype == _FLOAT64
             ):
                 self._add_row(known, X, y)
             else:

@@ -100,7 +100,7 @@ def _try_slice(job: Job, mode: int, margin: float, start: int, stop: int) -> int
 def add_rows(job: Job, method: int, state: State, fresh: bool, start: int, stop: int) -> int:
     """Add rows start..stop to `state`, emptied first if `fresh`. Returns OK, REFUSED or STOPPED.
 
-    Unless it returns OK, `state` may hold some whole slices; up to `shortest_slice` rows are one.
+    Unless it returns OK, `state` may hold some of the rows.
     Each plain slice is judged on its own Gram matrix: against the running one, errors add up.
     """
     k, q = job.k, job.q
