@@ -34,7 +34,7 @@ def combine(
             for row in rows
         ]
         with loop(0, depth) as j:
-            fetch(1 if width < 3 else 2)
+            fetch(max(1, (width + 1) * W // 16))
             factors = [splat(coef[j * ld + c]) for c in range(width)]
             for row, totals in zip(rows, sums, strict=True):
                 value = columns.load(j * stride + row)

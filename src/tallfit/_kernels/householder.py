@@ -91,7 +91,7 @@ def reflect(
         )
 
 
-@vectorized(variants=PLAIN_TILE + 1)
+@vectorized(variants=PLAIN_TILE + 2)
 def _factor_block(count: int, job: Job, first: int, factor: Floats, ld: int) -> None:
     """Make `count` reflectors. Each sweep applies the last one and takes the next's products."""
     rows, stride, columns = job.rows, job.stride, job.column(first)
@@ -133,6 +133,8 @@ def fold_panel(job: Job, first: int, factor: Floats, ld: int, seeds: bool) -> No
     origin = first
     while first < job.lead and not job.cancelled[0]:
         count = 1 if seeds else first_strip(job.lead - first, PLAIN_TILE)
+        if origin == 0 and job.q == job.lead == PLAIN_TILE + 1:  # a lone block may be one wider
+            count = job.lead
         if seeds and first - origin < job.rows:
             for j in range(first, job.end):
                 factor[first * ld + j] = job.panel[j * job.stride + first - origin]
