@@ -56,7 +56,7 @@ class Machine(NamedTuple):
     def describe(self):
         import threadpoolctl
 
-        from tallfit._engine.threads import usable_cpus
+        from tallfit._engine.threads import default_threads
         from tallfit._kernels.simd import W
         from tallfit._kernels.simd.target import TARGET
 
@@ -66,7 +66,7 @@ class Machine(NamedTuple):
             if each["user_api"] == "blas"
         }
         return (
-            f"{_processor()}, {usable_cpus()} cores; Numba target {TARGET[1]}, {64 * W}-bit "
+            f"{_processor()}, {default_threads()} cores; Numba target {TARGET[1]}, {64 * W}-bit "
             "vectors; "
             f"BLAS kernels {', '.join(sorted(blas))}. "
             f"Reading memory: {self.bytes_per_second / 1e9:.0f} GB/s. "

@@ -17,7 +17,7 @@ with_ones = np.column_stack([np.ones(len(X)), X])
 contenders = {
     "tallfit.fit, with standard errors": lambda: tallfit.fit(X, y).stderr,
     "NumPy's normal equations": lambda: np.linalg.solve(with_ones.T @ with_ones, with_ones.T @ y),
-    "np.linalg.lstsq": lambda: np.linalg.lstsq(with_ones, y),
+    "np.linalg.lstsq": lambda: np.linalg.lstsq(with_ones, y, rcond=None),
 }
 print()
 for name, call in contenders.items():

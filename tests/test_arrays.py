@@ -121,11 +121,6 @@ def test_infinity_always_raises(method, missing, argument):
         tallfit.fit(**arguments, missing=missing, method=method)
 
 
-def test_infinity_raises_in_a_row_that_is_dropped():
-    with pytest.raises(tallfit.InputError, match="infinite value in row 1, column 'x2'"):
-        tallfit.fit([[1, 2], [np.nan, np.inf], [3, 5]], [1, 2, 3], missing="drop")
-
-
 REFUSALS = [
     ({"X": np.empty((0, 2)), "y": []}, "no rows"),
     ({"y": SMALL_Y[:5]}, "X has 6 rows and y has 5"),
@@ -176,3 +171,25 @@ def test_too_many_columns_are_refused_before_any_row_is_read():
 def test_a_bad_level_is_refused(level):
     with pytest.raises(tallfit.InputError, match="level"):
         tallfit.fit(SMALL_X, SMALL_Y).conf_int(level)
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        np.ma.masked_array(np.empty((6, 0)), np.zeros((6, 0), bool)),
+        *(np.empty((6, 0), dtype) for dtype in ("f2", object, ">f8", np.longdouble)),
+    ],
+)
+def test_no_columns_of_an_unreadable_dtype_give_the_mean(empty, method):
+    for result in (
+        tallfit.fit(empty, SMALL_Y, method=method),
+        tallfit.fit_chunks([(empty, SMALL_Y)], method=method),
+        tallfit.Accumulator(method=method).update(empty, SMALL_Y).fit(),
+        tallfit.fit_groups(empty, SMALL_Y, np.zeros(6)),
+        tallfit.fit_each(empty, SMALL_Y),
+        tallfit.fit_rolling(empty, SMALL_Y, None),
+    ):
+        assert result.coef.ravel()[-1] == pytest.approx(SMALL_Y.mean())
+    fit = tallfit.fit(empty, SMALL_Y)
+    assert_allclose([fit.predict(empty), fit.fitted()], SMALL_Y.mean())
+    assert_allclose(tallfit.leverage(empty), 1 / 6)

@@ -162,6 +162,7 @@ def test_a_fit_survives_a_killed_worker(client, rng, tmp_path):
     assert_array_equal([fit.coef, fit.stderr], [undisturbed.coef, undisturbed.stderr])
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_the_threaded_scheduler_shows_progress(rng, capsys):
     X, y = ordinary(rng)
     with dask.config.set(scheduler="threads"):

@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tallfit
+from tallfit._extras import OLDEST
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -87,3 +88,12 @@ def test_a_killed_stream_resumes_and_counts_each_row_once(tmp_path):
     fit = tallfit.Accumulator.load(tmp_path / "checkpoint.npz").fit()
     assert fit.nobs == 4_000_001
     assert_allclose(fit.coef, tallfit.fit(rows[:, :5], rows[:, 5]).coef, atol=1e-13)
+
+
+def test_the_oldest_releases_that_are_claimed_are_those_that_are_tested():
+    tested = dict(re.findall(r"([\w-]+)==(\S+)", (ROOT / ".ci" / "oldest.txt").read_text()))
+    declared = re.findall(r'"([\w-]+)(?:\[.*\])?>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())
+    checked = [(name.replace("sklearn", "scikit-learn"), floor) for name, floor in OLDEST.items()]
+    assert len(declared) == 9
+    for name, floor in declared + checked:
+        assert re.fullmatch(rf"{floor}(\.0)+", tested[name]), name

@@ -350,7 +350,9 @@ def test_gaps_of_any_density_among_many_targets(rng, method, share, weighted):
     fit = tallfit.fit(X, Y, weights=w, missing="drop", method=method)
     root = np.sqrt(w[kept, None]) if weighted else 1
     assert_allclose(
-        fit.coef, np.linalg.lstsq(with_ones(X)[kept] * root, Y[kept] * root)[0], atol=1e-13
+        fit.coef,
+        np.linalg.lstsq(with_ones(X)[kept] * root, Y[kept] * root, rcond=None)[0],
+        atol=1e-13,
     )
     assert_array_equal(np.isfinite(fit.residuals()[:, 130]), kept)
     Y[4000, 177] = np.inf

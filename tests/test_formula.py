@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import output_of, python
 
 import tallfit
-from tallfit._input.batches import dataset_batches
+from tallfit._input.parquet import dataset_batches
 
 
 def make_columns(n=400):
@@ -72,7 +72,9 @@ def assert_matches_formulaic(fit, formula):
     assert fit.names == list(X.columns)
     kept = np.asarray(X, float)[:, ~fit.aliased]
     assert np.linalg.matrix_rank(np.asarray(X, float)) == fit.rank
-    assert_allclose(fit.coef[~fit.aliased], np.linalg.lstsq(kept, np.squeeze(y))[0], atol=1e-9)
+    assert_allclose(
+        fit.coef[~fit.aliased], np.linalg.lstsq(kept, np.squeeze(y), rcond=None)[0], atol=1e-9
+    )
 
 
 @pytest.mark.filterwarnings("ignore::tallfit.RankWarning")
@@ -367,7 +369,7 @@ def test_an_unseen_level_is_refused(table):
 
 
 def test_many_text_levels_need_an_explicit_factor(rng):
-    data = {"y": rng.normal(size=2002), "id": [f"{i % 1001},5" for i in range(2002)]}
+    data = {"y": rng.normal(size=2002), "id": [f"firm {i % 1001}" for i in range(2002)]}
     with pytest.raises(tallfit.FormulaError, match=r"over 1,000 levels.*C\(id\)"):
         tallfit.lm("y ~ id", data)
     assert tallfit.lm("y ~ C(id)", data).rank == 1001
@@ -433,9 +435,7 @@ def test_batches_equal_the_whole_table(batched, formula):
         )
 
 
-@pytest.mark.parametrize(
-    "formula", [*WHOLE_ONLY, "y ~ np.cumsum(x)", "y ~ lag(x)", "y ~ scale(x.rank())"]
-)
+@pytest.mark.parametrize("formula", [*WHOLE_ONLY, "y ~ np.cumsum(x)", "y ~ scale(x.rank())"])
 def test_a_transform_that_is_not_batch_proof_is_refused(batched, formula):
     with pytest.raises(tallfit.FormulaError, match="batch by batch"):
         tallfit.lm(formula, batched)
@@ -487,7 +487,7 @@ def test_parquet_is_not_read_far_ahead_of_a_slow_consumer(rng, tmp_path):
         for _ in range(40):
             writer.write_table(table)
     before = pa.total_allocated_bytes()
-    batches = dataset_batches(ds.dataset(tmp_path / "rows"), ["x", "y"])
+    batches = dataset_batches(ds.dataset(tmp_path / "rows"), ["x", "y"], 400_000)
     rows = len(next(batches))
     time.sleep(0.5)
     assert pa.total_allocated_bytes() - before < 10 * table.nbytes

@@ -108,7 +108,9 @@ def test_no_other_linear_unbiased_estimate_has_less_variance(case):
     other = rng.normal(size=len(used))  # other'y is unbiased for a'β with this a
     best = fit.contrast(other @ design)
     assert best.stderr**2 <= fit.sigma**2 * np.sum(other**2 / w)
-    shortest = np.linalg.lstsq((design / np.sqrt(w)[:, None] * w[:, None]).T, other @ design)[0]
+    shortest = np.linalg.lstsq(
+        (design / np.sqrt(w)[:, None] * w[:, None]).T, other @ design, rcond=None
+    )[0]
     assert best.stderr == pytest.approx(fit.sigma * np.linalg.norm(shortest))
     assert best.estimate == pytest.approx(shortest @ (np.sqrt(w) * case.y[used]))
 
@@ -278,7 +280,9 @@ def test_orthogonalize_is_successive_regression(rng, n):
     assert not Z[:, [1, 3]].any()
     for j in range(7):
         assert_allclose(
-            Z[:, j], X[:, j] - X[:, :j] @ np.linalg.lstsq(X[:, :j], X[:, j])[0], atol=1e-10
+            Z[:, j],
+            X[:, j] - X[:, :j] @ np.linalg.lstsq(X[:, :j], X[:, j], rcond=None)[0],
+            atol=1e-10,
         )
 
 

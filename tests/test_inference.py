@@ -104,7 +104,7 @@ def test_labels_of_any_type_give_the_same_clusters(rng):
         codes / 7,
         codes.astype("U"),
         codes.astype("S"),
-        codes.astype("T"),
+        codes.astype(getattr(np.dtypes, "StringDType", str)),
         codes.astype("M8[D]"),
         [mixed[i] for i in codes],
         tuple(codes),
@@ -191,7 +191,7 @@ def test_hypotheses_that_cannot_be_tested(rng):
         (lambda: fit.wald(["x1", "x1"]), "redundant"),
         (lambda: fit.wald([]), "at least one"),
         (lambda: fit.wald(["x1"], [1, 2]), "b must be"),
-        (lambda: fit.predict_interval(X, weights=0), "positive"),
+        (lambda: fit.predict_interval(X[:, [0, 1, 1]], weights=0), "positive"),
         (lambda: fit.predict_interval(X, "tolerance"), "kind"),
     ]:
         with pytest.raises(tallfit.InputError, match=message):
@@ -236,3 +236,21 @@ def test_nested_anova(rng, method):
     ]:
         with pytest.raises(tallfit.InputError, match=message):
             tallfit.anova(smaller, larger)
+
+
+@pytest.mark.parametrize("lags", [700, 6000])
+@pytest.mark.parametrize("size", [97, 5000])
+def test_hac_with_many_lags(rng, lags, size):
+    X, y = ordinary(rng, 20_000, 1)
+    fit = tallfit.fit_chunks([(X[i : i + size], y[i : i + size]) for i in range(0, 20_000, size)])
+    theirs = sm.OLS(y, with_ones(X)).fit(cov_type="HAC", cov_kwds={"maxlags": lags})
+    assert_allclose(fit.robust("HAC", lags=lags).cov, theirs.cov_params(), rtol=1e-8)
+
+
+def test_robust_with_very_many_targets(rng):
+    X, Y, w = rng.normal(size=(300, 2)), rng.normal(size=(300, 2000)), rng.random(300)
+    X[3, 0], w[9] = np.nan, 0
+    fits = [tallfit.fit(X, each, weights=w, missing="drop") for each in (Y, Y[:, -2:])]
+    for (kind, options), _ in robust_options(rng, 300):
+        many, few = (fit.robust(kind, **options).cov for fit in fits)
+        assert_allclose(many[..., -2:], few)

@@ -15,7 +15,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import conditioned, ordinary, with_ones
 
 import tallfit
-from tallfit._kernels.simd import Floats, W, kernel
+from tallfit._engine.block import Block
+from tallfit._engine.rows import check_rows
+from tallfit._kernels.simd import Arrays, Floats, W, kernel
 
 SHAPES = [
     (1, 1),
@@ -41,9 +43,27 @@ def _last_word(buffer: Floats, size: int) -> float:
     return buffer[size - 1]
 
 
+@kernel
+def _count(arrays: Arrays) -> int:
+    return arrays.size
+
+
+def test_only_arrays_of_real_numbers_reach_a_kernel():
+    assert _count((np.ones(3, "i2"), np.ones((3, 2)).view(np.memmap))) == 2
+    for wrong in (
+        [np.ones(3)],
+        ((1, 2),),
+        (np.ones(3, object),),
+        (np.ones(3, "f2"),),
+        (np.ones(()),),
+    ):
+        with pytest.raises(TypeError):
+            _count(wrong)
+
+
 def test_buffers_are_checked():
     assert _last_word(np.arange(6.0).reshape(2, 3), 6) == 5
-    for wrong in (np.arange(6), np.arange(6.0)[::2]):
+    for wrong in (np.arange(6), np.arange(6.0)[::2], None, (1.0, 2.0), [1.0]):
         with pytest.raises(TypeError):
             _last_word(wrong, 1)
     if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
@@ -83,7 +103,7 @@ def test_accuracy(rng, exact_method, weighted, cond, offset, noise):
 def test_solve_and_leverage(rng, n, p, intercept):
     X, Y = rng.normal(size=(n, p)), rng.normal(size=(n, 6))
     fit, A = tallfit.fit(X, Y, intercept=intercept), with_ones(X) if intercept else X
-    coef = np.linalg.lstsq(A, Y)[0]
+    coef = np.linalg.lstsq(A, Y, rcond=None)[0]
     assert_allclose(fit.coef, coef, atol=1e-12)
     assert_allclose(fit.residuals(), Y - A @ coef, atol=1e-12)
     assert_allclose(fit.predict(X), A @ coef, atol=1e-12)
@@ -107,10 +127,14 @@ def test_stacked_merge_and_solve(rng, p):
     for row in (149, 150, 333, 699):
         assert_allclose(
             windows.coef[row],
-            np.linalg.lstsq(with_ones(X)[row - 149 : row + 1], y[row - 149 : row + 1])[0],
+            np.linalg.lstsq(with_ones(X)[row - 149 : row + 1], y[row - 149 : row + 1], rcond=None)[
+                0
+            ],
         )
     for g in range(11):
-        assert_allclose(groups.coef[g], np.linalg.lstsq(with_ones(X)[g::11], y[g::11])[0])
+        assert_allclose(
+            groups.coef[g], np.linalg.lstsq(with_ones(X)[g::11], y[g::11], rcond=None)[0]
+        )
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
@@ -119,7 +143,9 @@ def test_more_targets_with_gaps_than_one_tile(rng, order):
     Y[rng.random(Y.shape) < 0.05] = np.nan
     fits = tallfit.fit_each(X, Y)
     for coef, y in zip(fits.coef, Y.T, strict=True):
-        assert_allclose(coef, np.linalg.lstsq(with_ones(X)[y == y], y[y == y])[0], atol=1e-13)
+        assert_allclose(
+            coef, np.linalg.lstsq(with_ones(X)[y == y], y[y == y], rcond=None)[0], atol=1e-13
+        )
 
 
 def test_the_checksum_ignores_layout_and_chunking(rng):
@@ -129,6 +155,12 @@ def test_the_checksum_ignores_layout_and_chunking(rng):
     expected = fit.residuals()
     chunks[:] = [(np.asfortranarray(X[:5]), y[:5]), (X[5:].astype(">f8"), y[5:])]
     assert_array_equal(fit.residuals(), expected)
+
+
+@pytest.mark.parametrize("value", [1.0, 2.0, -3.0, 0.1])
+def test_the_checksum_tells_which_column_a_value_is_in(value):
+    rows = map(Block.of_matrix, value * np.eye(600)[:, None] + 0.0)
+    assert len({check_rows(row, False, 1) for row in rows}) == 600
 
 
 def at_the_edge(values, side, order):

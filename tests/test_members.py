@@ -1,5 +1,6 @@
 """fit_groups, fit_each and fit_rolling."""
 
+import datetime
 import pickle
 import tracemalloc
 
@@ -254,3 +255,14 @@ def test_refusals(rng):
     ]:
         with pytest.raises(tallfit.TallfitError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize(
+    "window", [np.timedelta64(5, "ns"), np.timedelta64(5), datetime.timedelta(5)]
+)
+def test_a_duration_is_not_a_row_count(rng, window):
+    X, y = rng.normal(size=(2, 20))
+    with pytest.raises(tallfit.InputTypeError, match="counts rows"):
+        tallfit.fit_rolling(X, y, window)
+    with pytest.raises(tallfit.InputTypeError, match="whole number"):
+        tallfit.fit_rolling(X, y, 9, min_rows=window)

@@ -82,3 +82,17 @@ def test_a_transformed_predictor_is_the_axis(rng):
 def test_several_targets_are_refused(rng):
     with pytest.raises(tallfit.InputError, match="target"):
         plot.qq(tallfit.fit(None, rng.normal(size=(9, 2))))
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_no_prediction_limits_if_the_logs_of_the_weights_sum_to_zero(rng, p):
+    ax = plot.regression(tallfit.fit(*ordinary(rng, 20, p), weights=[0.5, 2] * 10))
+    assert len(ax.lines) == 1
+
+
+@pytest.mark.parametrize("draw", PLOTS)
+def test_a_plot_reads_the_rows_once(rng, draw):
+    reads, chunk = [], (*ordinary(rng, 50, 1), np.arange(50) % 9)
+    fit = tallfit.fit_chunks(lambda: reads.append(1) or [chunk])
+    draw(fit)
+    assert len(reads) == 2

@@ -24,7 +24,9 @@ NIST = [*NIST_DIGITS, "Longley", "NoInt1", "NoInt2", "Wampler1", "Wampler3", "Wa
 def nist(reference_data, name):
     certified = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
     data = np.loadtxt(reference_data / "nist" / f"{name}.csv", delimiter=",", skiprows=1)
-    X = data[:, 1:] ** np.arange(1, certified["degree"] + 1) if certified["degree"] else data[:, 1:]
+    powers = range(1, (certified["degree"] or 0) + 1)
+    # Python's powers, as NumPy's are not correctly rounded in every release.
+    X = np.array([[x**n for n in powers] for x in data[:, 1].tolist()]) if powers else data[:, 1:]
     return X, data[:, 0], certified
 
 

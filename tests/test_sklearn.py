@@ -28,15 +28,17 @@ def test_agrees_with_scikit_learn(rng, fit_intercept, shape):
         streamed.partial_fit(X[i : i + 2], y[i : i + 2], w[i : i + 2])
     for ours in (LinearRegression(fit_intercept).fit(X[:9], y[:9]).fit(X, y, w), streamed):
         for name in ("coef_", "intercept_", "rank_"):
-            assert_allclose(getattr(ours, name), getattr(theirs, name), strict=name == "coef_")
-        assert_allclose(ours.predict(X), theirs.predict(X), strict=True)
+            assert_allclose(getattr(ours, name), getattr(theirs, name))
+        assert_allclose(ours.predict(X), theirs.predict(X))
+        assert (ours.coef_.shape, ours.predict(X).shape) == (theirs.coef_.shape, shape)
 
 
-def test_aliased_columns_get_zero_and_names_are_kept(rng):
+def test_equal_columns_share_their_effect_and_names_are_kept(rng):
     X, y = ordinary(rng)
     frame = pd.DataFrame(X[:, [0, 1, 1]], columns=["a", "b", "Intercept"])
     estimator = LinearRegression().fit(frame, y)
-    assert (estimator.coef_[2], estimator.rank_) == (0, 2)
+    assert estimator.rank_ == 2
+    assert_allclose(estimator.coef_[1:], LinearRegression().fit(X[:, :2], y).coef_[1] / 2)
     assert estimator.feature_names_in_.tolist() == ["a", "b", "Intercept"]
 
 
@@ -76,3 +78,31 @@ def test_nothing_stale_is_left(rng):
         estimator.fit(np.ma.masked_less(X[:, :2], 0), y)
     with pytest.raises(NotFittedError):
         estimator.predict(X[:, :2])
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("kind", ["wide", "one-hot", "repeated", "constant"])
+def test_dependent_columns_get_the_coefficients_of_least_norm(rng, fit_intercept, kind):
+    X = rng.normal(size=(500, 768) if kind == "wide" else (90, 3)) + 1
+    extra = {
+        "one-hot": np.eye(4)[np.arange(90) % 4],
+        "repeated": 3 * X,
+        "constant": X[:, :2] * 0 + 2,
+    }
+    X = np.hstack([X, extra[kind]]) if kind in extra else X
+    Y, w = X @ rng.normal(size=(X.shape[1], 2)) + rng.normal(size=(len(X), 2)), rng.random(len(X))
+    x_mean, y_mean = (np.average(each, 0, w) * fit_intercept for each in (X, Y))
+    root = np.sqrt(w)[:, None]
+    coef = np.linalg.lstsq(root * (X - x_mean), root * (Y - y_mean), rcond=1e-11)[0]
+    ours = LinearRegression(fit_intercept).partial_fit(X[:50], Y[:50], w[:50])
+    ours.partial_fit(X[50:], Y[50:], w[50:])
+    assert_allclose(ours.coef_, coef.T, atol=1e-9)
+    assert_allclose(ours.intercept_, y_mean - x_mean @ coef, atol=1e-9)
+    assert_allclose(LinearRegression(fit_intercept).fit(X, Y[:, 0], w).coef_, coef[:, 0], atol=1e-9)
+
+
+def test_a_tiny_column_does_not_disturb_the_least_norm(rng):
+    a, b, tiny, y = rng.normal(size=(4, 100))
+    coef = LinearRegression().fit(np.column_stack([tiny * 1e-14, a, b, (a + b) / 3]), y).coef_
+    usual = LinearRegression().fit(np.column_stack([tiny, a, b, (a + b) / 3]), y).coef_
+    assert_allclose(coef, usual * [1e14, 1, 1, 1])

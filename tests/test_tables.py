@@ -205,7 +205,7 @@ def test_predict_matches_columns_by_name(rng, table):
 
 def test_a_table_may_gain_a_column_but_not_change_one():
     frame = pd.DataFrame({"x": SMALL_X, "y": SMALL_Y, "f": list("ababab")})
-    X = frame[["x"]]
+    X = frame[["x"]].copy()
     fits = tallfit.fit(X, SMALL_Y), tallfit.lm("y ~ x + f", frame)
     for fit, data in zip(fits, (X, frame), strict=True):
         data["residual"] = fit.residuals()

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import tallfit
-from tallfit._input.batches import dataset_batches
+from tallfit._input.batches import batch_rows
+from tallfit._input.parquet import dataset_batches
 
 from .. import data, peers
 from ..cluster import loopback_client
@@ -55,9 +56,10 @@ def parquet(scale):
             X, y = data.regression(data.rows(2_000_000, scale), 10, seed=part)
             pq.write_table(pa.table(data.columns(X, y=y)), Path(folder, f"{part}.parquet"))
         dataset = ds.dataset(folder)
+        names = dataset.schema.names
         readers = {
             "only reading the same batches": (
-                partial(dataset_batches, dataset, dataset.schema.names),
+                partial(dataset_batches, dataset, names, batch_rows(names)),
                 1 / 1.25,
             ),
             "only reading, pyarrow's defaults": (dataset.to_batches, None),

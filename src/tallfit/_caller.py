@@ -5,7 +5,7 @@ import sys
 import warnings
 from types import FrameType
 
-from ._errors import RankWarning
+from ._errors import InputWarning, RankWarning
 
 
 def calling_frame() -> tuple[FrameType, int]:
@@ -19,3 +19,7 @@ def calling_frame() -> tuple[FrameType, int]:
 
 def warn_rank(message: str) -> None:
     warnings.warn(message, RankWarning, stacklevel=calling_frame()[1])
+
+
+def warn_input(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=calling_frame()[1])

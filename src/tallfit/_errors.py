@@ -38,8 +38,12 @@ class StateFileError(TallfitError, ValueError):
 
 
 class MissingExtraError(TallfitError, ImportError, ValueError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed, or is too old."""
+
+
+class InputWarning(UserWarning):
+    """The input is valid, but it is probably not what was meant."""
 
 
 class RankWarning(UserWarning):
-    """Some columns are combinations of earlier ones, and have no coefficient."""
+    """Some columns are combinations of earlier ones, and have no coefficient or no prediction."""

@@ -85,7 +85,7 @@ def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
             linewidth=0,
             label=f"{level:.0%} confidence",
         )
-    if not pictures.is_weighted(fit):  # else each row has limits of its own
+    if curve.prediction is not None:
         limits = ax.plot(
             curve.grid, np.transpose(curve.prediction), "--", color=_LINE, linewidth=0.8
         )
@@ -98,7 +98,7 @@ def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
 
 def residuals(fit: Fit, ax: Any = None) -> Any:
     """Residuals against fitted values, with their mean in bins: it should stay near zero."""
-    rows, x, y = pictures.used(fit, fit.fitted, fit.residuals)
+    rows, x, y = pictures.fitted_and_residuals(fit)
     ax = _axes(ax, "Fitted value", "Residual", "Residuals against fitted")
     _scatter(ax, x, y)
     ax.axhline(0, color=_GUIDE, linestyle=":")
@@ -109,7 +109,7 @@ def residuals(fit: Fit, ax: Any = None) -> Any:
 
 def qq(fit: Fit, ax: Any = None) -> Any:
     """Standardized residuals against normal quantiles. Both tails are drawn in full."""
-    _, values = pictures.used(fit, lambda: fit.influence().standardized)
+    values = pictures.influence(fit)[1]
     ax = _axes(ax, "Normal quantile", "Standardized residual", "Normal Q-Q")
     _scatter(ax, *pictures.normal_quantiles(values, _MOST_POINTS))
     ax.axline((0, 0), slope=1, color=_LINE, linewidth=1)
@@ -118,10 +118,9 @@ def qq(fit: Fit, ax: Any = None) -> Any:
 
 def influence(fit: Fit, ax: Any = None) -> Any:
     """Standardized residuals against leverage, with contours of Cook's distance."""
-    rows, x, y = pictures.used(fit, fit.leverage, lambda: fit.influence().standardized)
+    rows, y, x, cooks = pictures.influence(fit)
     ax = _axes(ax, "Leverage", "Standardized residual", "Influence")
     _scatter(ax, x, y)
-    cooks = pictures.cooks_distance(fit, x, y)
     _label_rows(ax, rows, x, y, cooks)
     ax.axhline(0, color=_GUIDE, linestyle=":")
     ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())

@@ -1,17 +1,23 @@
 """A scikit-learn estimator. Needs the "sklearn" extra."""
 
+import contextlib
 import numbers
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
+from ._engine.schema import Schema
+from ._errors import TallfitError
 from ._extras import import_extra
-from ._fitting.accumulator import Accumulator, fit_without_warning
+from ._fitting.accumulator import Accumulator, fit_of_least_norm
+from ._input.kinds import Kind, column_kind, is_table
+from ._input.tables import Table
 
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
-from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["LinearRegression"]
 
@@ -21,11 +27,29 @@ _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": "numeric"}
 
 def _unmasked(values: Any) -> Any:
     """scikit-learn's checks would ignore the mask."""
-    return (
-        np.ma.filled(values.astype(float), np.nan)
-        if isinstance(values, np.ma.MaskedArray)
-        else values
-    )
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
+
+
+def _frame_columns(X: Any) -> list[Any]:
+    """A frame's columns, each with its own precision, which one matrix would lose; else none."""
+    if not is_table(X) or isinstance(X, Mapping) or not (len(X) and X.shape[1]):
+        return []
+    try:
+        table = Table(X, "X")
+    except TallfitError:  # duplicate names, which are scikit-learn's to judge
+        return []
+    return [_numbers(table, name) for name in table.names]
+
+
+def _numbers(table: Table, name: str) -> Any:
+    column = table.column(name)
+    if column_kind(column) in (Kind.NUMBERS, Kind.BOOLEANS):
+        with contextlib.suppress(TallfitError):
+            table.numbers(name)
+            return column
+    return check_array(np.asarray(column, object), ensure_2d=False, **_AS_GIVEN)
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -41,7 +65,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    coef_ : p values, or m x p for 2-D y. An aliased column gets 0.
+    coef_ : p values, or m x p for 2-D y. If columns are dependent, those of least norm.
     intercept_ : a float, or m values.
     rank_ : the rank of X, less the intercept, as in scikit-learn.
     result_ : the `tallfit.Fit`, with standard errors and `summary()`.
@@ -73,13 +97,12 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _add(self, X: Any, y: Any, weights: Any, first: bool) -> Self:
         X, y, weights = map(_unmasked, (X, y, weights))
-        X, y = validate_data(
-            self,
-            X,
-            y,
-            reset=first,
-            validate_separately=(_AS_GIVEN, _AS_GIVEN | {"ensure_2d": False}),
-        )
+        if columns := _frame_columns(X):
+            y = validate_data(self, X, y, reset=first, skip_check_array=True)[1]
+            y = check_array(y, input_name="y", ensure_2d=False, **_AS_GIVEN)
+        else:
+            as_given = _AS_GIVEN, _AS_GIVEN | {"ensure_2d": False}
+            X, y = validate_data(self, X, y, reset=first, validate_separately=as_given)
         if weights is not None:
             weights = (
                 np.full(len(X), weights)
@@ -93,16 +116,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             else self._accumulator
         )
         names = list(getattr(self, "feature_names_in_", []))
-        accumulator.update(
-            dict(zip(names, X.T, strict=True)) if names and "Intercept" not in names else X,
-            y,
-            weights,
-        )
+        if not names or "Intercept" in names:
+            names = Schema(X.shape[1], 0).names if columns else []
+        named = dict(zip(names, columns or X.T, strict=True)) if names else X
+        accumulator.update(named, y, weights)
         # No RankWarning: one-hot columns are usual in a pipeline.
-        self.result_, self._accumulator = fit_without_warning(accumulator), accumulator
+        (self.result_, coef), self._accumulator = fit_of_least_norm(accumulator), accumulator
 
-        coef = np.where(self.result_.aliased, 0.0, self.result_.coef.T)
-        has_intercept = coef.shape[-1] > X.shape[1]  # as it was for the first rows
+        coef = coef.reshape(self.result_.coef.shape).T
+        has_intercept = len(self.result_.names) > X.shape[1]  # as it was for the first rows
         self.coef_ = coef[..., has_intercept:]
         self.intercept_ = coef.T[0] if has_intercept else 0.0
         self.rank_ = self.result_.rank - has_intercept

@@ -9,14 +9,18 @@ from .._kernels import labels as kernels
 
 
 class Labels(NamedTuple):
-    """Row i has the label levels[codes[i]], or none if its code is -1. Every level occurs.
+    """Row i has the label levels[codes[i]], or none if its code is -1.
 
-    declared  the order that the column's dtype gives its levels, if any; else they are sorted
+    Until it is cut, every level occurs.
+    declared  each order in which the column's dtype lists its levels; with none, they are sorted
     """
 
     codes: np.ndarray
     levels: np.ndarray
-    declared: list[Any] | None = None
+    declared: tuple[tuple[Any, ...], ...] = ()
+
+    def cut(self, start: int, stop: int) -> "Labels":
+        return Labels(self.codes[start:stop], self.levels, self.declared)
 
 
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,9 +83,7 @@ def add_scores(
     sums: np.ndarray, codes: np.ndarray, columns: np.ndarray, multipliers: np.ndarray
 ) -> None:
     """sums[codes[i], t] += multipliers[t, i] * columns[:, i]. NaN adds nothing."""
-    for target, each in enumerate(multipliers):
-        own = sums.reshape(-1)[target * sums.shape[2] :]
-        kernels.add_scores_by_code(columns, each, codes, own, sums[0].size)
+    kernels.add_scores_of_targets(columns, multipliers, codes, sums, sums.shape[2])
 
 
 def add_by_code(sums: np.ndarray, codes: np.ndarray, more: np.ndarray) -> None:

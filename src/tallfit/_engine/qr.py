@@ -10,7 +10,8 @@ from .._kernels.job import REFLECTOR
 from .._kernels.methods import AUTO
 from .._kernels.state import row_length
 from .._kernels.tuning import QR_EFFORT, SLOW_NANOSECONDS, square_panel_rows
-from .block import Block, Deferred, read_all
+from .block import Block
+from .columns import Deferred, read_all
 from .rows import check_rows
 from .source import BlockSource, Pace
 from .state import summarise
@@ -31,10 +32,8 @@ class _Part:
 
     def sweep(self, kernel: Callable[..., int]) -> None:
         block = self.block.readable()
-        job, q = open_job(block, drops=False, forms_q=True), self.q.reshape(-1)[block.origin :]
-        status = kernel(
-            job, block.start, block.stop, self._padded, q, self.q.shape[1], self.reflectors
-        )
+        job, q = open_job(block, drops=False, forms_q=True), self.q.reshape(-1)[block.first_row :]
+        status = kernel(job, 0, block.rows, self._padded, q, self.q.shape[1], self.reflectors)
         if status:
             raise failure(status, job, block, False)
 
@@ -46,10 +45,9 @@ def _factor(
     p = block.schema.p
     q = np.empty((p, block.rows if with_q else 0))
     # Each part needs p rows, for a triangle of its own.
-    parts = [
-        _Part(each, q)
-        for each in (block.parts(QR_EFFORT) if split and block.rows > 8 * p + 16 else [block])
-    ]
+    splits = split and block.rows > 8 * p + 16
+    bounds = block.part_bounds(QR_EFFORT) if splits else [(0, block.rows)]
+    parts = [_Part(block.cut(*each), q) for each in bounds]
     slow = parts[0].block.nanoseconds() * QR_EFFORT > SLOW_NANOSECONDS
     run_each(lambda part: part.sweep(kernels.factor_rows), parts, threads, slow)
     if len(parts) == 1:
@@ -82,7 +80,7 @@ def householder_qr(
         if (scale != 1).any():
 
             def read(start: int, stop: int) -> list[np.ndarray]:
-                return [np.column_stack(read_all(block.arrays, start, stop)) * scale]
+                return [np.column_stack(read_all(block.groups, start, stop)) * scale]
 
             scaled = Block.of(
                 (Deferred(len(scale), read, 8 * len(scale)),), block.schema, False, block.rows
@@ -95,6 +93,6 @@ def householder_qr(
 def _wide_qr(block: Block, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The first n columns give the whole of Q."""
     check_rows(block, drops=False, threads=threads)
-    X = np.column_stack(read_all(block.arrays, 0, block.rows)).astype(float, copy=False)
+    X = np.column_stack(read_all(block.groups, 0, block.rows)).astype(float, copy=False)
     q, r = householder_qr(Block.of_matrix(X[:, : block.rows]), True, threads)
     return q, np.hstack([r, q.T @ X[:, block.rows :]])

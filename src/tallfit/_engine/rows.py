@@ -10,6 +10,7 @@ from .._kernels.panels import scan_rows
 from .._kernels.rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from .._kernels.state import HEADER
 from .block import Block
+from .schema import Schema
 from .source import BlockSource, Pace, Source, reduce_block
 from .state import State, Tally
 from .workspace import failure, open_job
@@ -40,7 +41,8 @@ class RowValues(NamedTuple):
 class RowMap(NamedTuple):
     """What to compute for each row. See `map_rows` for the fields.
 
-    With `expected`, the rows must be those that it counted.
+    expected    if given, the rows must be those that it counted
+    least_rows  are mapped together, however many results each has
     """
 
     state: State
@@ -51,6 +53,7 @@ class RowMap(NamedTuple):
     first_target: int = 0
     whitener: np.ndarray = NOTHING
     with_weights: bool = False
+    least_rows: int = 8
 
     @property
     def width(self) -> int:
@@ -73,8 +76,8 @@ class RowMap(NamedTuple):
             self.first_target,
             self.whitener,
             self.with_weights,
-            block.start,
-            block.stop,
+            0,
+            block.rows,
             out,
             at,
             out.shape[-1],
@@ -88,7 +91,7 @@ class RowMap(NamedTuple):
         """The block's results, a cache-sized piece at a time."""
         values = self.linear.shape[1]
         rest = values + self.negated_coef.shape[1]
-        for piece in block.pieces(8 * self.width):
+        for piece in block.pieces(8 * self.width, self.least_rows):
             out = np.empty((self.width, piece.rows))
             self.write(piece, out, 0, header)
             leverage = out[rest] if self.whitener.size else None
@@ -99,8 +102,7 @@ class RowMap(NamedTuple):
 def _changed() -> DataChangedError:
     return DataChangedError(
         "The data has changed since the fit, or has come back in another order. Fit it again; "
-        "or, if you still have the fitted rows, pass them to fit.on(...). "
-        "A lazy table must return its rows in one order: sort it."
+        "or, if you still have the fitted rows, pass them to fit.on(...)."
     )
 
 
@@ -110,11 +112,12 @@ def _checked_pass(
     task: Callable[[Block, np.ndarray], T],
     merge: Callable[[T, T], T],
     pace: Pace,
+    in_order: bool = True,
 ) -> T | None:
     expected, columns = row_map.expected, row_map.state.q
 
     def counted(block: Block) -> tuple[Tally, T]:
-        if expected and (block.schema.q != columns or block.offset + block.rows > expected.rows):
+        if expected and (block.schema.q != columns or block.first_row + block.rows > expected.rows):
             raise _changed()
         header = np.zeros(HEADER)
         with np.errstate(all="ignore"):  # NaN marks what is undefined
@@ -125,7 +128,7 @@ def _checked_pass(
         return a[0].then(b[0]), merge(a[1], b[1])
 
     tally, result = source.reduce(counted, merge_counted, pace) or (None, None)
-    if expected and tally != expected:
+    if expected and not (tally and tally.matches(expected, in_order or not source.may_reorder)):
         raise _changed()
     return result
 
@@ -139,7 +142,7 @@ def check_rows(
         header = np.zeros(HEADER)
         for piece in part.pieces():
             job = open_job(piece, drops)
-            if status := scan_rows(job, piece.start, piece.stop, header):
+            if status := scan_rows(job, 0, piece.rows, header):
                 raise _changed() if expected else failure(status, job, piece, drops)
         return Tally.read(header)
 
@@ -155,11 +158,17 @@ def reduce_rows(
     task: Callable[[Block, Iterator[RowValues]], T],
     merge: Callable[[T, T], T],
     pace: Pace,
+    in_order: bool = True,
 ) -> Any:
-    """Merge, in row order, what `task` makes of each part's results."""
-    return _checked_pass(
-        source, row_map, lambda block, header: task(block, row_map.over(block, header)), merge, pace
-    )
+    """Merge, in row order, what `task` makes of each part's results.
+
+    in_order  the result depends on the rows' order, so even a lazy table must keep that
+    """
+
+    def of_part(block: Block, header: np.ndarray) -> T:
+        return task(block, row_map.over(block, header))
+
+    return _checked_pass(source, row_map, of_part, merge, pace, in_order)
 
 
 def collect_rows(
@@ -172,20 +181,23 @@ def collect_rows(
     """An array of results x rows: the map's own, or the `width` that `finish` makes of them."""
     width, small = width or row_map.width, source.small_block()
     if small and not (finish or row_map.expected or small.deferred_bytes):  # as for one prediction
-        out = np.empty((width, small.stop))
+        out = np.empty((width, small.rows))
         row_map.write(small, out, 0, np.zeros(HEADER))
         return out
+    source.require_order("A result for each row")
     rows = row_map.expected.rows if row_map.expected else source.rows
     whole = np.empty((width, rows)) if source.local and rows is not None else None
 
     def task(block: Block, header: np.ndarray) -> list[np.ndarray]:
-        out, first = (np.empty((width, block.rows)), block.offset) if whole is None else (whole, 0)
+        out, first = (
+            (np.empty((width, block.rows)), block.first_row) if whole is None else (whole, 0)
+        )
         if finish is None:
-            for piece in block.pieces():
-                row_map.write(piece, out, piece.offset - first, header)
+            for piece in block.pieces(least_rows=8 * block.schema.k):
+                row_map.write(piece, out, piece.first_row - first, header)
         else:
             for results in row_map.over(block, header):
-                at = results.block.offset - first
+                at = results.block.first_row - first
                 out[:, at : at + results.block.rows] = finish(results).reshape(width, -1)
         return [out] if whole is None else []
 
@@ -200,3 +212,15 @@ def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return collect_rows(
         BlockSource(block), RowMap(State.empty(block.schema, 0), None, linear), Pace(1, False)
     )
+
+
+def used_rows(block: Block) -> np.ndarray:
+    """Which rows of a readable block are neither dropped nor weightless."""
+    weighing = RowMap(State.empty(block.schema, 0), None, with_weights=True)
+    return np.concatenate([each.weights > 0 for each in weighing.over(block, np.zeros(HEADER))])
+
+
+def first_column(source: Source, pace: Pace) -> np.ndarray:
+    """Of a source whose X has only that column."""
+    state = State.empty(Schema(1, 0), 0)
+    return collect_rows(source, RowMap(state, None, state.column_form(0)), pace)[0]

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from .._errors import InputError
 from .._kernels.tuning import INLINE_NANOSECONDS, SLOW_NANOSECONDS
 from .._progress import Progress
 from .block import Block
@@ -25,13 +24,10 @@ class Source(ABC):
     local = True
     #: A second pass gets the rows again.
     rereadable = True
+    #: A pass may get the same rows in another order, with nobody having changed them.
+    may_reorder = False
     #: How many rows there are, where that is known without reading them.
     rows: int | None = None
-
-    @property
-    def row_index(self) -> Any:
-        """The pandas index of the rows, if they have one."""
-        return None
 
     @abstractmethod
     def reduce(
@@ -43,16 +39,11 @@ class Source(ABC):
         """All the rows, if they are at hand and too few to be worth threads or a progress bar."""
         return None
 
-    def with_offsets(self) -> "Source":
-        """The same rows, on blocks whose `offset` is true even if that takes counting them."""
-        return self
+    def require_order(self, purpose: str, by_sorting: bool = False) -> None:  # noqa: B027
+        """Refuse if the rows may come in another order than their user would get them in.
 
-    def with_labels(self, names: list[str]) -> "Source":
-        """The same rows, on blocks that hold these columns as `labels`."""
-        raise InputError(
-            f"groups names the column {names[0]!r}, but only a fit from `lm` keeps a table "
-            "to look in. Pass the labels themselves."
-        )
+        by_sorting  it is enough that they are sorted, even if ties may fall either way
+        """
 
 
 def reduce_block(
@@ -64,17 +55,16 @@ def reduce_block(
 ) -> T:
     if progress is None and block.nanoseconds() < INLINE_NANOSECONDS:
         return task(block)
-    parts = block.parts()
-    slow = parts[0].nanoseconds() > SLOW_NANOSECONDS
-    if progress is None:
-        return reduce_in_order(task, parts, merge, threads, slow)
+    parts = block.part_bounds()
+    slow = block.nanoseconds() / len(parts) > SLOW_NANOSECONDS
 
-    def counted(part: Block) -> T:
-        result = task(part)
-        progress.advance(part.rows)
+    def of_part(bounds: tuple[int, int]) -> T:
+        result = task(block.cut(*bounds))
+        if progress is not None:
+            progress.advance(bounds[1] - bounds[0])
         return result
 
-    return reduce_in_order(counted, parts, merge, threads, slow)
+    return reduce_in_order(of_part, parts, merge, threads, slow)
 
 
 def reduce_blocks(
@@ -100,7 +90,7 @@ class BlockSource(Source):
     """Rows that are all at hand, in memory or mapped."""
 
     def __init__(self, block: Block) -> None:
-        self.block, self.rows = block, block.stop
+        self.block, self.rows = block, block.rows
 
     def small_block(self) -> Block | None:
         return self.block if 0 < self.block.nanoseconds() < INLINE_NANOSECONDS else None

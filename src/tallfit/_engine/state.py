@@ -10,7 +10,8 @@ import numpy as np
 from .._kernels import state as layout
 from .._kernels.accumulate import add_rows
 from .._kernels.merge import MERGE_ROWS, merge
-from .block import Block, Schema
+from .block import Block
+from .schema import Schema
 from .source import Pace, Source, reduce_block
 from .workspace import failure, new_job, open_job
 
@@ -30,6 +31,9 @@ class Tally(NamedTuple):
     def read(cls, header: np.ndarray) -> "Tally":
         words = header.view(np.uint64)
         return cls(*(int(words[_FIELDS[name]]) for name in cls._fields))
+
+    def matches(self, other: "Tally", in_order: bool) -> bool:
+        return self == other if in_order else self[:2] == other[:2]
 
     def then(self, later: "Tally") -> "Tally":
         moment = self.hash_moment + later.hash_moment + self.rows * later.hash_sum
@@ -56,13 +60,17 @@ class State:
         layout.reset(layout.SINGLE, state.data, state.k, state.q)
         return state
 
+    def under(self, method: int) -> "State":
+        """The same sums, vouched for only as this method's."""
+        return State(self.schema, method, self.data)
+
     def copy(self) -> "State":
         return State(self.schema, self.method, self.data.copy())
 
     def add_block(self, block: Block, drops: bool, fresh: bool = False) -> None:
         """Add rows that a kernel can read, in place."""
         job = open_job(block, drops)
-        status = add_rows(job, self.method, self.data, fresh, block.start, block.stop)
+        status = add_rows(job, self.method, self.data, fresh, 0, block.rows)
         if status:
             raise failure(status, job, block, drops)
 
@@ -80,10 +88,6 @@ class State:
     @property
     def dropped(self) -> int:
         return int(self.data.view(np.int64)[_FIELDS["dropped"]])
-
-    @dropped.setter
-    def dropped(self, count: int) -> None:
-        self.data.view(np.int64)[_FIELDS["dropped"]] = count
 
     @property
     def log_weight(self) -> float:
@@ -105,6 +109,10 @@ class State:
     def scale(self) -> np.ndarray:
         """Each column's multiplier, but first that of the weights."""
         return self._table[layout.SCALE]
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self._table[layout.PRECISION]
 
     @property
     def weight_scale(self) -> float:
@@ -136,14 +144,59 @@ class State:
         """Of the scaled and shifted columns; 1 for the ones."""
         return self._pairs[0, 0] / self.weight
 
-    def centred_products(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first k rows of the scaled Gram matrix about the mean, and its whole diagonal."""
-        products, mean = symmetric(self._pairs[0, : self.k]), self.mean
-        diagonal = np.maximum(self._pairs[0, self.k] - mean * products[0], 0.0)
-        return products - np.outer(products[0, : self.k], mean), diagonal
+    def centred_products(self) -> np.ndarray:
+        """The first k rows of the scaled Gram matrix about the mean."""
+        products = symmetric(self._pairs[0, : self.k])
+        return products - np.outer(products[0, : self.k], self.mean)
+
+    def scaled_spreads(self) -> np.ndarray:
+        """The norms of the scaled columns about their means."""
+        squares = self._pairs[0, self.k] - self.mean * self._pairs[0, 0]
+        return np.sqrt(np.maximum(squares, 0.0))
+
+    def shifted_norms(self) -> np.ndarray:
+        return np.sqrt(np.abs(self._pairs[0, self.k]))
+
+    # In the user's units
+
+    @property
+    def is_weighted(self) -> bool:
+        """Only if they are all 1 do the weights have both a mean and a geometric mean of 1."""
+        mean = self.weight / self.weight_scale / self.nobs
+        return abs(mean - 1) > 1e-12 or abs(self.log_weight) > 1e-12 * self.nobs
+
+    def means(self) -> np.ndarray:
+        """Of X's columns and the targets."""
+        return (self.shift + self.mean)[1:] / self.scale[1:]
+
+    def spreads(self) -> np.ndarray:
+        """Their weighted norms about those means."""
+        return self.scaled_spreads()[1:] / self.scale[1:] / self.root_weight_scale
+
+    def column_form(self, column: int) -> np.ndarray:
+        """The form that gives one of X's columns back."""
+        form = np.zeros((self.k, 1))
+        form[[0, column + 1], 0] = self.shift[column + 1], 1.0
+        return form / self.scale[column + 1]
+
+    def widen_form(self, form: np.ndarray, columns: list[int]) -> np.ndarray:
+        """A form of `take(columns, ...)`, for this State's rows."""
+        wide = np.zeros((self.k, form.shape[1]))
+        wide[[0, *(column + 1 for column in columns)]] = form
+        return wide
+
+    def apply_form(self, form: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """rows x columns, in NumPy. Not by BLAS, whose rounding depends on where a row falls."""
+        shifted = X * self.scale[1 : self.k] - self.shift[1 : self.k]
+        total = np.zeros((form.shape[1], len(X)))
+        for column, factors in zip(shifted.T, form[1:], strict=True):
+            for number in np.flatnonzero(factors):
+                total[number] += column * factors[number]
+        return (total + form[:1].T).T
 
     def take(self, columns: Sequence[int], targets: Sequence[int], schema: Schema) -> "State":
-        """The State of the same rows, over some of the columns (0, the ones, comes first)."""
+        """The State of the same rows, over some of X's columns and of the targets."""
+        columns = [0, *(column + 1 for column in columns)]
         part = State.empty(schema, self.method)
         chosen = [*columns, *(self.k + target for target in targets)]
         counts = slice(_FIELDS["rows"], layout.HEADER)
@@ -162,7 +215,7 @@ class State:
         arrays = {
             "shift": self.shift,
             "scale": self.scale,
-            "precision": self._table[layout.PRECISION],
+            "precision": self.precision,
             "gram": self._pairs[:, : self.k][:, _upper(self.k, self.q)],
             "diagonal": self._pairs[:, self.k],
         }
@@ -205,7 +258,7 @@ def state_of(method: int, drops: bool, block: Block) -> State:
     if not block.deferred_bytes:
         state.add_block(block, drops, True)
         return state
-    for number, piece in enumerate(block.pieces()):
+    for number, piece in enumerate(block.pieces(least_rows=8 * state.k)):
         state.add_block(piece, drops, number == 0)
     return state
 

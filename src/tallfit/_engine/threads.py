@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 T = TypeVar("T")
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 
 
 class _ThisThread(threading.local):
@@ -31,8 +32,14 @@ if hasattr(os, "register_at_fork"):  # the child has none of the parent's thread
     os.register_at_fork(after_in_child=_new_pool)
 
 
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_threads() -> int:
+    """Every core that the process may run on, unless the environment asks for fewer threads.
+
+    joblib and Dask set these variables in their workers, which share the cores.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_LIMITS]
+    return min([cores or 1, *(int(each) for each in limits if each.isdecimal() and int(each))])
 
 
 class _Reduction(Generic[T]):
@@ -132,7 +139,7 @@ def reduce_in_order(
     """
     if len(items) == 1 and not slow:
         return task(items[0])
-    workers = min(threads or usable_cpus(), len(items))
+    workers = min(threads or default_threads(), len(items))
     reduction = _Reduction(task, items, merge, workers)
     helpers = 0
     try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._kernels import job as kernels
 from .block import Block
+from .refusal import refusal
 from .threads import this_thread
 
 _KEPT_WORDS = 1 << 20
@@ -29,12 +30,13 @@ def new_job(
     schema = block.schema
     while needed := kernels.prepare_job(
         memory,
-        block.arrays,
+        block.groups,
         schema.k,
         schema.m,
         block.weighted,
         drops,
         block.order,
+        block.precision,
         forms_q,
         this_thread.cancelled,
     ):
@@ -55,4 +57,4 @@ def failure(status: int, job: np.ndarray, block: Block, drops: bool) -> Exceptio
     """The error behind a status other than OK."""
     if status == kernels.STOPPED:
         return CancelledError()
-    return block.refusal(int(job.view(np.int64)[_REFUSED_ROW]), drops)
+    return refusal(block, int(job.view(np.int64)[_REFUSED_ROW]), drops)

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import Schema
-from .._engine.products import products
+from .._engine.factorisation import Unshifted
+from .._engine.schema import Schema
 from .._engine.state import RowFeeder, State, state_on_threads
 from .._errors import InputError, InputTypeError
+from .._estimators.minimum_norm import minimum_norm
 from .._input.chunks import chunk_block, name_place
-from .._input.design import Design
+from .._input.design import Design, coefficient_names
 from .._input.options import Options, check_options
 from .._kernels.methods import METHODS
 from .._results.checks import require_rows
 from .._results.fit import Fit
-from .._results.model import Model, coefficient_names
+from .._results.model import Model, ols_model
 from .._wording import listing
 from . import statefile
 from .single import checked_fit
@@ -99,7 +100,7 @@ class Accumulator:
         """False if another thread fixed the columns meanwhile, so the chunk needs matching."""
         known, options = self._state, self._options
         block = chunk_block(X, y, weights, known.schema if known else None)
-        if not block.stop:
+        if not block.rows:
             return True
         if known is None:
             coefficient_names(block.schema.names, options.intercept)
@@ -124,8 +125,7 @@ class Accumulator:
         (mine, my_chunks), (theirs, their_chunks) = self._snapshot(), other._snapshot()
         state = mine + _matched(theirs, mine.schema) if mine and theirs else mine or theirs
         options = self._options._replace(method=min(self._options.method, other._options.method))
-        if state:
-            state.method = options.method
+        state = state and state.under(options.method)
         return Accumulator()._start(options, state, my_chunks + their_chunks)
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
@@ -148,7 +148,7 @@ class Accumulator:
 
     def _model(self) -> Model:
         state = self._filled()
-        return Model(state, Design(state.schema), self._options, None)
+        return ols_model(state, Design(state.schema), self._options, None)
 
     @property
     def nobs(self) -> int:
@@ -158,7 +158,7 @@ class Accumulator:
 
     def _products(self) -> tuple[np.ndarray, Any, Any]:
         state, first = self._filled(), 0 if self._options.intercept else 1
-        (gram, squares), k = products(state), state.k
+        (gram, squares), k = Unshifted(state).products(), state.k
         targets = k if state.schema.flat_target else slice(k, None)
         return gram[first:, first:k], gram[first:, targets], squares[targets]
 
@@ -190,11 +190,11 @@ class Accumulator:
         return loaded
 
 
-def fit_without_warning(accumulator: Accumulator) -> Fit:
-    """As `Accumulator.fit`, but silent about aliased columns."""
+def fit_of_least_norm(accumulator: Accumulator) -> tuple[Fit, np.ndarray]:
+    """The Fit, with no warning of aliased columns, and its shortest coefficients."""
     model = accumulator._model()
     require_rows(model)
-    return Fit(model)
+    return Fit(model), minimum_norm(model.estimate, model.options.intercept)
 
 
 def _matched(state: State, like: Schema) -> State:
@@ -218,7 +218,7 @@ def _matched(state: State, like: Schema) -> State:
         {name: j for j, name in enumerate(names)} for names in (schema.names, schema.targets)
     )
     return state.take(
-        [0, *(columns[name] + 1 for name in like.names)],
+        [columns[name] for name in like.names],
         [targets.get(name, 0) for name in like.targets],
         like,
     )

@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.basis import Basis
 from .._engine.block import Block
+from .._engine.factorisation import Factorisation
 from .._engine.qr import householder_qr
 from .._engine.source import BlockSource
 from .._errors import InputError, InputTypeError
 from .._input.blocks import NO_TARGET, make_block
 from .._input.design import Design, data_source
+from .._input.kinds import is_dask
 from .._input.options import check_choice, check_options
-from .._input.tables import is_dask
 from .._results import influence
 from .._results.checks import require_rows
-from .._results.model import Model
+from .._results.model import ols_model
 from .single import first_pass
 
 
@@ -23,9 +25,9 @@ def leverage(
 ) -> np.ndarray:
     """The diagonal of the hat matrix."""
     options = check_options(intercept, threads=threads)
-    source, _ = data_source(X, NO_TARGET, weights)
+    source, kept = data_source(X, NO_TARGET, weights)
     state = first_pass(source, options)
-    model = Model(state, Design(state.schema), options, source)
+    model = ols_model(state, Design(state.schema), options, kept)
     require_rows(model)
     return influence.leverage(model)
 
@@ -57,8 +59,8 @@ def orthogonalize(X: Any, *, threads: int | None = None) -> tuple[np.ndarray, np
     """
     options, block = check_options(False, threads=threads), _matrix(X)
     state, p = first_pass(BlockSource(block), options), block.schema.p
-    factor = Model(state, Design(state.schema), options, None).factor
-    kept, gamma = factor.kept[1:], np.eye(p)
+    basis = Basis(Factorisation(state, False))
+    kept, gamma = basis.kept, np.eye(p)
     if not kept.any():
         return np.zeros((block.rows, p)), gamma
 
@@ -73,11 +75,7 @@ def orthogonalize(X: Any, *, threads: int | None = None) -> tuple[np.ndarray, np
     gamma[np.ix_(kept, kept)] = r / lengths[:, None]
     if kept.all():
         return q, gamma
-    scale = state.scale[1:]
-    combinations = -factor.relations[1:, 1:][np.ix_(~kept, kept)].T * (
-        scale[kept, None] / scale[~kept]
-    )
-    gamma[np.ix_(kept, ~kept)] = gamma[np.ix_(kept, kept)] @ combinations
+    gamma[np.ix_(kept, ~kept)] = gamma[np.ix_(kept, kept)] @ basis.relations()[kept]
     z = np.zeros((block.rows, p), order="F")
     z[:, kept] = q
     return z, gamma

@@ -4,11 +4,14 @@ from collections import ChainMap
 from typing import Any
 
 from .._caller import calling_frame
-from .._input.batches import Batches
+from .._input.batches import as_batches
 from .._input.formula.design import FormulaDesign
+from .._input.formula.learning import learn
+from .._input.formula.parsing import parse
+from .._input.formula.review import warn_of_lost_values, without_unused_levels
 from .._input.options import check_options
 from .._results.fit import Fit
-from .._results.model import Model
+from .._results.model import Model, ols_model
 from .single import checked_fit, first_pass
 
 
@@ -31,18 +34,21 @@ def lm(
     The other arguments are those of `fit`, but rows with a missing value are dropped by default.
     """
     options = check_options(True, method, missing, threads, progress)
-    caller, batches = calling_frame()[0], Batches(data)
-    design = FormulaDesign(
-        formula, batches, weights, ChainMap(caller.f_locals, caller.f_globals), options.pace
-    )
-    options = options._replace(intercept=design.intercept)
-    source = design.source(batches, weights)
-    model = Model(first_pass(source, options), design, options, source)
+    caller, batches = calling_frame()[0], as_batches(data)
+    parsed = parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
+    options, at_hand = options._replace(intercept=parsed.intercept), batches.held()
+
+    def fitted(design: FormulaDesign) -> Model:
+        state = first_pass(design.source(at_hand, weights), options)
+        return ols_model(state, design, options, design.source(batches, weights))
+
+    design = learn(parsed, at_hand, weights, options.pace)
+    model = fitted(design)
+    if model.state.dropped and model.state.nobs:
+        warn_of_lost_values(design, at_hand, options.pace)
     # A level with no usable row always shows as an aliased column, so only then look for one.
-    if model.aliased.any() and design.drop_unused_levels(source, model.state, options.pace):
-        # Their rows now read as missing, but those of zero weight are not counted as dropped.
-        state = first_pass(source, options._replace(drops=True))
-        state.dropped = model.state.dropped
-        model = Model(state, design, options, source)
-    batches.forget()
+    if model.aliased.any():
+        source = design.source(at_hand, weights)
+        if narrower := without_unused_levels(design, source, model.state, options.pace):
+            model = fitted(narrower)
     return checked_fit(model)

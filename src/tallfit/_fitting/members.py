@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from .._caller import warn_rank
-from .._engine import members as engine
-from .._engine.block import Block
-from .._engine.labels import Labels, group_rows
-from .._engine.rows import check_rows
-from .._engine.solution import Solution
+from .._engine.labels import Labels
+from .._engine.refusal import check_labelled
+from .._engine.rows import check_rows, used_rows
 from .._errors import InputError, InputTypeError
+from .._estimators.ols import LeastSquares
+from .._estimators.partition import Groups, Partition, Solver, Targets, Windows
 from .._input.blocks import ArraySource, make_block
-from .._input.labels import complete_labels
+from .._input.design import Design, coefficient_names
+from .._input.kinds import is_dask
+from .._input.labels import as_labels, check_label_count
 from .._input.options import Options, check_count, check_options
-from .._input.tables import check_same_index, is_dask, row_index
 from .._results.fits import Fits, MemberRows
-from .._results.model import coefficient_names
 from .._wording import listing
 from .single import no_rows
 
@@ -32,56 +32,45 @@ class _Problem:
         block = make_block(X, y, weights)
         if not block.rows:
             raise no_rows()
-        self.options, self.threads, self.block = options, options.pace.threads, block.readable()
+        self.options, self.block, self.design = options, block.readable(), Design(block.schema)
         self.names = coefficient_names(block.schema.names, options.intercept)
         self.source = ArraySource(X, y, weights, block.schema, block.rows)
         # In input order, so that an error names the first bad row.
-        self.tally = check_rows(self.block, options.drops, self.threads)
+        self.tally = check_rows(self.block, options.drops, options.pace.threads)
 
-    def grouped(self, groups: Any) -> tuple[Labels | None, Block, np.ndarray]:
-        """The labels, the rows in group order, and where each group begins."""
-        rows, targets = self.block.rows, self.block.schema.m
-        if targets != 1:
+    def labels(self, groups: Any) -> Labels | None:
+        """Of rows with one target. Only a row that is not used may have no label."""
+        block = self.block
+        if block.schema.m != 1:
             raise InputError(
-                f"y has {targets} columns, and must have one here. Fit each in its own call."
+                f"y has {block.schema.m} columns, and must have one here. Fit each in its own call."
             )
         if groups is None:
-            return None, self.block, np.array([0, rows])
-        check_same_index({"The data": self.source.row_index, "groups": row_index(groups)})
-        labels, block = complete_labels(groups, "groups", rows), self.block.cut(0, rows)
-        order, bounds = group_rows(labels)
-        if (labels.codes[1:] < labels.codes[:-1]).any():
-            block.order = order
-        return labels, block, bounds
+            return None
+        labels = as_labels(self.source.matched(groups), "groups")
+        check_label_count(len(labels.codes), "groups", block.rows)
+        if labels.codes.min() < 0:
+            rows = block.reordered(np.flatnonzero(labels.codes < 0))
+            check_labelled(rows, labels.codes[rows.order], used_rows(rows))
+        return labels
 
-    def fits(
-        self,
-        values: np.ndarray,
-        keys: np.ndarray | None,
-        groups: Labels | None = None,
-        rolling: bool = False,
-    ) -> Fits:
-        solution = Solution(values, self.block.schema.k, None, self.options.intercept)
-        return Fits(
-            solution,
-            self.names,
-            keys,
-            MemberRows(self.source, self.tally, self.options.pace, groups, rolling),
+    def fits(self, partition: Partition) -> Fits:
+        schema, solver = (
+            self.block.schema,
+            Solver(self.options.intercept, self.options.pace.threads),
         )
-
-
-def _warn_deficient(count: int, total: int, noun: str, which: str = "") -> None:
-    if count:
-        warn_rank(
-            f"{count} of {total} {noun} have too few rows or dependent columns{which}. "
-            "Their undefined values are NaN; see .aliased and .nobs."
-        )
-
-
-def _warned(fits: Fits, noun: str) -> Fits:
-    keys = fits.keys[fits.rank < len(fits.names)]
-    _warn_deficient(len(keys), len(fits), noun, f", such as {listing(keys[:5].tolist())}")
-    return fits
+        solutions, deficient = partition.solve(self.block, solver)
+        rows = MemberRows(self.source, self.tally, partition, solver, len(deficient) > 0)
+        estimate = LeastSquares(solutions, schema.k, None, solver.intercept)
+        fits = Fits(estimate, self.names, partition.keys(schema), rows)
+        if len(deficient):
+            some = fits.keys[deficient[:5]]
+            warn_rank(
+                f"{len(deficient)} of {len(fits)} {partition.noun} have too few rows or dependent "
+                f"columns, such as {listing(some.tolist())}. Their undefined values are NaN; see "
+                ".aliased and .nobs."
+            )
+        return fits
 
 
 def fit_groups(
@@ -96,11 +85,12 @@ def fit_groups(
 ) -> Fits:
     """One fit for each distinct label in `groups`, in sorted order."""
     problem = _Problem(X, y, weights, check_options(intercept, missing=missing, threads=threads))
-    labels, block, bounds = problem.grouped(groups)
+    labels = problem.labels(groups)
     if labels is None:
         raise InputError("groups is None. Give a label for each row, or call tallfit.fit.")
-    values = engine.fit_each_group(block, bounds, problem.options.intercept, problem.threads)
-    return _warned(problem.fits(values, labels.levels, labels), "groups")
+    if not len(labels.levels):
+        raise InputError("groups has only null labels, so there is nothing to fit. Check it.")
+    return problem.fits(Groups(labels))
 
 
 def fit_each(
@@ -114,10 +104,7 @@ def fit_each(
 ) -> Fits:
     """One fit for each column of Y, on the rows where that column is present."""
     problem = _Problem(X, Y, weights, check_options(intercept, missing=missing, threads=threads))
-    values = engine.fit_each_target(problem.block, problem.options.intercept, problem.threads)
-    schema = problem.block.schema
-    keys = np.array(schema.given_targets) if schema.given_targets else np.arange(schema.m)
-    return _warned(problem.fits(values, keys), "targets")
+    return problem.fits(Targets())
 
 
 def fit_rolling(
@@ -138,6 +125,10 @@ def fit_rolling(
     one more than it has coefficients and, unless expanding, a full window to have passed.
     """
     options = check_options(intercept, missing=missing, threads=threads)
+    if hasattr(window, "total_seconds") or isinstance(window, np.timedelta64):
+        raise InputTypeError(
+            f"window counts rows, and {window!r} is a duration. Give their number."
+        )
     window = None if window is None else check_count(window, "window", 1)
     min_rows = None if min_rows is None else check_count(min_rows, "min_rows", 1)
     problem = _Problem(X, y, weights, options)
@@ -150,16 +141,5 @@ def fit_rolling(
             f"window is {window} rows and {needed}, so every fit would be NaN. "
             "Widen window, or lower min_rows."
         )
-    labels, block, bounds = problem.grouped(groups)
     span = window if window and not min_rows else 1
-    values, deficient = engine.fit_each_window(
-        block,
-        bounds,
-        window,
-        min(least, block.rows + 1),
-        min(span, block.rows + 1),
-        options.intercept,
-        problem.threads,
-    )
-    _warn_deficient(deficient, len(values), "windows")
-    return problem.fits(values, None, labels, rolling=True)
+    return problem.fits(Windows(problem.labels(groups), window, least, span))

@@ -10,7 +10,7 @@ from .._input.design import Design, data_source
 from .._input.options import Options, check_options
 from .._results.checks import check_model
 from .._results.fit import Fit
-from .._results.model import Model
+from .._results.model import Model, ols_model
 
 
 def no_rows() -> InputError:
@@ -55,7 +55,7 @@ def fit(
     options = check_options(intercept, method, missing, threads, progress)
     source, kept = data_source(X, y, weights)
     state = first_pass(source, options)
-    return checked_fit(Model(state, Design(state.schema), options, kept))
+    return checked_fit(ols_model(state, Design(state.schema), options, kept))
 
 
 def fit_chunks(
@@ -74,6 +74,5 @@ def fit_chunks(
     options = check_options(intercept, method, missing, threads, progress)
     source = chunk_source(chunks)
     state = first_pass(source, options)
-    return checked_fit(
-        Model(state, Design(state.schema), options, source if source.rereadable else None)
-    )
+    kept = chunk_source(chunks, state.schema) if source.rereadable else None
+    return checked_fit(ols_model(state, Design(state.schema), options, kept))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.block import Schema
+from .._engine.schema import Schema
 from .._engine.state import State
 from .._errors import InputError, InputTypeError
 from .._input.options import Options, check_options

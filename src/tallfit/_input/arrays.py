@@ -1,19 +1,20 @@
 """NumPy arrays, and anything that converts to one, as columns of numbers."""
 
 import numbers
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.block import READABLE, Deferred
+from .._engine.columns import READABLE, Deferred, dtype_precision, width_of
 from .._errors import InputError, InputTypeError
 
 
 class Columns(NamedTuple):
     """Numeric columns, side by side. `flat` if they came as one 1-D sequence."""
 
-    arrays: tuple[Any, ...]
+    groups: tuple[Any, ...]
     rows: int
     width: int
     flat: bool
@@ -27,10 +28,27 @@ def is_null(value: Any) -> bool:
     return bool(value != value)  # NaN and NaT
 
 
-def text_error(where: str, example: Any) -> InputTypeError:
+def first_text(values: Iterable[Any]) -> tuple[int, Any]:
+    """The row and value most to blame for a column's being text: the first that is no number."""
+    first = None
+    for row, value in enumerate(values):
+        value = value.item() if isinstance(value, np.generic) else value
+        if is_null(value) or (first and not isinstance(value, str | bytes)):
+            continue
+        try:
+            float(value)
+        except (TypeError, ValueError):
+            return row, value
+        if not first or not isinstance(first[1], str | bytes):
+            first = row, value
+    return first or (0, "")
+
+
+def text_error(where: str, values: Iterable[Any], first_row: int = 0) -> InputTypeError:
+    row, value = first_text(values)
     return InputTypeError(
-        f"{where} holds text or categories, such as {example!r}. Convert it to numbers first "
-        "(pd.to_numeric, or a cast in Polars); or, for categories, use tallfit.lm."
+        f"{where} holds text or categories, such as {value!r} in row {first_row + row}. Convert it "
+        "to numbers first (pd.to_numeric, or a cast in Polars); or, for categories, use tallfit.lm."
     )
 
 
@@ -42,7 +60,7 @@ def time_error(where: str) -> InputTypeError:
     )
 
 
-def _from_objects(values: np.ndarray, where: str) -> np.ndarray:
+def _from_objects(values: np.ndarray, where: str, first_row: int) -> np.ndarray:
     flat = values.ravel()
     numeric = (numbers.Real, Decimal, np.bool_)
     odd = {
@@ -61,7 +79,8 @@ def _from_objects(values: np.ndarray, where: str) -> np.ndarray:
         if values.ndim == 2:
             where = f"{where}, column {i % values.shape[1]} (counting from 0),"
         if isinstance(value, str | bytes):
-            raise text_error(where, value)
+            column = values[:, i % values.shape[1]] if values.ndim == 2 else values
+            raise text_error(where, column, first_row)
         if (
             hasattr(value, "isoformat")
             or hasattr(value, "total_seconds")
@@ -79,18 +98,17 @@ def _from_objects(values: np.ndarray, where: str) -> np.ndarray:
 
 
 def _converted(values: np.ndarray, where: str) -> Deferred:
-    # float32 must stay float32: rank is judged at the input's precision.
     dtype = np.dtype(np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else float)
 
     def read(start: int, stop: int) -> list[np.ndarray]:
         rows = values[start:stop]
         if rows.dtype == object:
-            return [_from_objects(np.ma.filled(rows, np.nan), where)]
+            return [_from_objects(np.ma.filled(rows, np.nan), where, start)]
         with np.errstate(over="ignore"):  # a long double past float64 is refused as infinite
             return [np.ma.filled(rows.astype(dtype), np.nan)]
 
-    width = values.shape[1] if values.ndim == 2 else 1
-    return Deferred(width, read, width * dtype.itemsize)
+    width = width_of(values)
+    return Deferred(width, read, width * dtype.itemsize, dtype_precision(values.dtype))
 
 
 def _as_array(value: Any, where: str) -> np.ndarray:
@@ -131,7 +149,7 @@ def array_columns(value: Any, where: str) -> Columns:
             "Complex data not supported: fit its .real and .imag parts as columns."
         )
     if kind in "SUT":
-        raise text_error(where, array.ravel()[:1].tolist()[0] if array.size else "")
+        raise text_error(where, array if array.ndim == 1 else array[:, :1].ravel())
     if kind in "mM":
         raise time_error(where)
     if kind not in "biufO":
@@ -140,7 +158,5 @@ def array_columns(value: Any, where: str) -> Columns:
             "Pass plain columns or a table."
         )
     readable = array.dtype in READABLE and not isinstance(array, np.ma.MaskedArray)
-    width = array.shape[1] if array.ndim == 2 else 1
-    return Columns(
-        (array if readable else _converted(array, where),), len(array), width, array.ndim == 1
-    )
+    group = array if readable else _converted(array, where)
+    return Columns((group,), len(array), width_of(array), array.ndim == 1)

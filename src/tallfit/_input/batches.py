@@ -1,136 +1,252 @@
-"""Tables that are read a batch at a time. Reading is their own library's job."""
+"""The `data` of a formula: one table, or several that are read in turn by their own library."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import accumulate, groupby
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from .._engine.block import Block
-from .._engine.source import Pace, Source, reduce_blocks
-from .._errors import InputError, InputTypeError
-from .chunks import StreamSource
-from .dask import DaskSource
-from .tables import Table, is_instance, is_table
+from .._engine.source import Pace, reduce_blocks
+from .._errors import FormulaError, InputError, InputTypeError
+from .._extras import check_version
+from .chunks import StreamSource, errors_in
+from .dask import DaskSource, reduce_partitions
+from .kinds import is_instance, is_table
+from .parquet import dataset_batches
+from .shuffles import require_polars_order
+from .source import UserSource
+from .tables import Table
 
 T = TypeVar("T")
+Encode = Callable[[Table], Block]
 
 #: Values in a batch, where we may choose: enough to hide the cost of describing its columns.
 _BATCH_VALUES = 1 << 22
 
 
-def _to_block(encode: Callable[[Table], Block], batch: Any, *_: Any) -> Block:
-    if not is_table(batch):
-        raise InputTypeError(f"A batch must be a table, not {type(batch).__name__}.")
-    return encode(Table(batch))
+def batch_rows(columns: list[str]) -> int:
+    return max(_BATCH_VALUES // (len(columns) + 8), 1 << 13)
 
 
-class _WholeTable(Source):
-    def __init__(self, table: Table, encode: Callable[[Table], Block]) -> None:
-        self._table, self._encode = table, encode
-        self.rows = self._table.rows
+class Batches(ABC):
+    is_whole = False
+    #: As for a Source.
+    local = True
+
+    def __init__(self, data: Any, header: Any) -> None:
+        """`header` is a table with the data's column names and dtypes, and perhaps no rows."""
+        self._data, self._header = data, Table(header)
+        self.names = self._header.names
+
+    def held(self) -> "Batches":
+        """For passes between which the user cannot change the data, so they may share work."""
+        return self
+
+    def samples(self, columns: list[str]) -> list[Table]:
+        """Tables that between them show every kind of value that these columns hold."""
+        return [self._header]
+
+    def whole(self, term: str) -> Table:
+        """All the rows, for a term that needs them at once."""
+        raise FormulaError(
+            f"{term} may depend on the whole of a column, so it cannot be computed batch by batch. "
+            "Use center, scale, poly or NumPy's element-wise functions, or add it to the table as "
+            "a column."
+        )
+
+    def _checked(self, columns: list[str]) -> list[str]:
+        for name in columns:
+            self._header.key(name)
+        return list(dict.fromkeys(columns)) or self.names[:1]
+
+    @abstractmethod
+    def source(self, columns: list[str], encode: Encode) -> UserSource:
+        """Reads only these columns, and makes each batch into a block."""
+
+    @abstractmethod
+    def reduce(
+        self, columns: list[str], task: Callable[[Table], T], merge: Callable[[T, T], T], pace: Pace
+    ) -> T | None:
+        """Merge what `task` makes of these columns of each batch. None if there are no rows."""
+
+
+class _WholeTable(Batches):
+    is_whole = True
+
+    def __init__(self, data: Any, is_held: bool = False) -> None:
+        super().__init__(data, data)
+        self._is_held = is_held
+
+    def held(self) -> Batches:
+        return _WholeTable(self._data, True)
+
+    def whole(self, term: str = "") -> Table:
+        return self._header if self._is_held else Table(self._data)
+
+    def source(self, columns: list[str], encode: Encode) -> UserSource:
+        return _OneTable(self.whole(), encode)
+
+    def reduce(
+        self, columns: list[str], task: Callable[[Table], T], merge: Callable[[T, T], T], pace: Pace
+    ) -> T | None:
+        table = self.whole()
+        return task(table) if table.rows else None
+
+
+class _OneTable(UserSource):
+    def __init__(self, table: Table, encode: Encode) -> None:
+        self._table, self._encode, self.rows = table, encode, table.rows
+
+    @property
+    def row_index(self) -> Any:
+        return self._table.row_index
 
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], pace: Pace
     ) -> T | None:
-        return reduce_blocks(
-            [self._encode(self._table)] if self.rows else [], self.rows, task, merge, pace
+        blocks = [self._encode(self._table)] if self.rows else []
+        return reduce_blocks(blocks, self.rows, task, merge, pace)
+
+
+def _to_block(encode: Encode, batch: Any, *_: Any) -> Block:
+    return encode(Table(batch))
+
+
+class _Stream(Batches):
+    """Batches that are read one after another, on the calling thread."""
+
+    @abstractmethod
+    def _read(self, columns: list[str]) -> Iterable[Any]: ...
+
+    def require_order(self, purpose: str) -> None:
+        """As for a Source."""
+
+    def source(self, columns: list[str], encode: Encode) -> UserSource:
+        return _StreamedRows(
+            partial(self._read, self._checked(columns)), encode, self.require_order
         )
 
+    def reduce(
+        self, columns: list[str], task: Callable[[Table], T], merge: Callable[[T, T], T], pace: Pace
+    ) -> T | None:
+        def results() -> Iterable[T]:
+            for number, table in enumerate(map(Table, self._read(self._checked(columns)))):
+                if table.rows:
+                    with errors_in(f"batch {number}"):
+                        result = task(table)
+                    yield result
 
-def _batch_rows(columns: list[str]) -> int:
-    return max(_BATCH_VALUES // (len(columns) + 8), 1 << 13)
+        remaining = iter(results())
+        first = next(remaining, None)
+        return None if first is None else reduce(merge, remaining, first)
 
 
-def _row_group_runs(file: Any, rows: int) -> Iterator[Any]:
-    """A Parquet file as runs of whole row groups, of about this many rows."""
-    starts = accumulate((group.num_rows for group in file.row_groups), initial=0)
-    for _, run in groupby(zip(file.row_groups, starts, strict=False), lambda each: each[1] // rows):
-        yield file.subset(row_group_ids=[group.id for group, _ in run])
+class _StreamedRows(StreamSource):
+    def __init__(
+        self, read: Callable[[], Iterable[Any]], encode: Encode, check_order: Callable[[str], None]
+    ) -> None:
+        super().__init__(read, partial(_to_block, encode), "batch")
+        self._check_order = check_order
+
+    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
+        self._check_order(purpose)
 
 
-def dataset_batches(dataset: Any, columns: list[str]) -> Iterator[Any]:
-    """Left to itself, pyarrow's threaded scan runs gigabytes ahead of a slower consumer.
+class _TableList(_Stream):
+    def __init__(self, tables: Any) -> None:
+        super().__init__(tables, next((each for each in tables if Table(each).rows), tables[0]))
 
-    So it is given a few row groups at a time, or else only one thread.
-    """
-    import pyarrow.dataset as ds
+    def samples(self, columns: list[str]) -> list[Table]:
+        return [*map(Table, self._read(columns))] or [self._header]
 
-    rows = _batch_rows(columns)
-    scan = {"columns": columns, "batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1}
-    is_parquet = isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat)
-    if is_parquet:
-        scan["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
-            pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+    def _read(self, columns: list[str]) -> Iterable[Any]:
+        return (each for each in self._data if Table(each).rows)
+
+
+class _PolarsPlan(_Stream):
+    def __init__(self, plan: Any) -> None:
+        check_version("polars", "Reading a LazyFrame in batches")
+        super().__init__(plan, plan.collect_schema().to_frame())
+
+    def require_order(self, purpose: str) -> None:
+        require_polars_order(self._data, purpose)
+
+    def _read(self, columns: list[str]) -> Iterable[Any]:
+        import polars as pl
+
+        # By position, as Polars takes "*" and "^...$" for patterns.
+        chosen = self._data.select(pl.nth([*map(self.names.index, columns)]))
+        return chosen.collect_batches(chunk_size=batch_rows(columns))
+
+
+class _ArrowDataset(_Stream):
+    def __init__(self, dataset: Any) -> None:
+        check_version("pyarrow", "Reading a Dataset in batches")
+        super().__init__(dataset, dataset.schema.empty_table())
+
+    def _read(self, columns: list[str]) -> Iterable[Any]:
+        return dataset_batches(self._data, columns, batch_rows(columns))
+
+
+class _DaskFrame(Batches):
+    local = False
+
+    def __init__(self, frame: Any) -> None:
+        from dask.dataframe.utils import make_meta
+
+        check_version("dask")
+        super().__init__(frame, make_meta(frame))
+
+    def _only(self, columns: list[str]) -> Any:
+        return self._data[[*map(self._header.key, self._checked(columns))]]
+
+    def samples(self, columns: list[str]) -> list[Table]:
+        """Only their values tell whether objects are text, so such columns cost a scan."""
+        unknown = [name for name in columns if self._header.column(name).dtype == object]
+        if not unknown:
+            return [self._header]
+        found = self.reduce(columns, _telling_rows, operator.add, Pace(progress=False))
+        return [*map(Table, found)] if found else [self._header]
+
+    def source(self, columns: list[str], encode: Encode) -> UserSource:
+        return DaskSource({"data": self._only(columns)}, partial(_to_block, encode))
+
+    def reduce(
+        self, columns: list[str], task: Callable[[Table], T], merge: Callable[[T, T], T], pace: Pace
+    ) -> T | None:
+        partitions = [(part,) for part in self._only(columns).to_delayed()]
+        return reduce_partitions(partitions, None, partial(_on_partition, task), merge, pace)
+
+
+def _on_partition(task: Callable[[Table], T], place: Any, partition: Any) -> T | None:
+    return task(Table(partition)) if len(partition) else None
+
+
+def _telling_rows(table: Table) -> list[dict[str, Any]]:
+    """One row of each type of object that each column has."""
+    columns = {name: table.column(name).reset_index(drop=True) for name in table.names}
+    objects = [each for each in columns.values() if each.dtype == object]
+    rows = sorted({row for each in objects for row in each.map(type).drop_duplicates().index})
+    return [{name: each.iloc[rows] for name, each in columns.items()}]
+
+
+def as_batches(data: Any) -> Batches:
+    if is_table(data):
+        return _WholeTable(data)
+    if is_instance(data, "polars", "LazyFrame"):
+        return _PolarsPlan(data)
+    if is_instance(data, "pyarrow.dataset", "Dataset"):
+        return _ArrowDataset(data)
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        return _DaskFrame(data)
+    if isinstance(data, list | tuple) and not data:
+        raise InputError(
+            "data is an empty list, so there is nothing to fit. Give it at least one table."
         )
-    try:
-        files = dataset.get_fragments()
-    except ValueError:  # a filtered dataset does not give them out
-        is_parquet = False
-    if not is_parquet:
-        yield from dataset.to_batches(**scan, use_threads=False)
-        return
-    for file in files:
-        for run in _row_group_runs(file, 2 * rows):
-            yield from run.to_batches(schema=dataset.schema, **scan)
-
-
-class Batches:
-    """The `data` of a formula: one table, or a lazy one, or a list of them."""
-
-    def __init__(self, data: Any) -> None:
-        self.data, self.is_whole = data, is_table(data)
-        #: Tables, perhaps with no rows or made-up ones, that have the columns' types.
-        self.samples = [Table(each) for each in self._samples()]
-        self.names = self.samples[0].names
-        self._forgets = False
-
-    def forget(self) -> None:
-        """From now on, look at the data afresh on each pass: the user may change it."""
-        self._forgets = True
-        self.samples[0].remembered.clear()
-
-    def _samples(self) -> list[Any]:
-        data = self.data
-        if self.is_whole:
-            return [data]
-        if is_instance(data, "polars", "LazyFrame"):
-            return [data.collect_schema().to_frame()]
-        if is_instance(data, "pyarrow.dataset", "Dataset"):
-            return [data.schema.empty_table()]
-        if is_instance(data, "dask.dataframe", "DataFrame"):
-            return [data._meta_nonempty]
-        if isinstance(data, list | tuple) and not data:
-            raise InputError(
-                "data is an empty list, so there is nothing to fit. Give it at least one table."
-            )
-        if isinstance(data, list | tuple) and all(map(is_table, data)):
-            return [each for each in data if Table(each).rows] or [data[0]]
-        raise InputTypeError(
-            "data must be a pandas, Polars or Arrow table, a dict of columns, a LazyFrame, a "
-            "pyarrow "
-            f"Dataset, a Dask frame or a list of tables, not {type(data).__name__}."
-        )
-
-    def source(self, columns: list[str], encode: Callable[[Table], Block]) -> Source:
-        """Reads only these columns, and makes each batch into a block."""
-        data, to_block = self.data, partial(_to_block, encode)
-        if self.is_whole:
-            return _WholeTable(Table(data) if self._forgets else self.samples[0], encode)
-        columns = list(dict.fromkeys(columns)) or self.names[:1]
-        for name in columns:
-            self.samples[0].key(name)
-        if is_instance(data, "dask.dataframe", "DataFrame"):
-            parts = data[[self.samples[0].key(name) for name in columns]].to_delayed()
-            return DaskSource([(part,) for part in parts], to_block)
-        if is_instance(data, "polars", "LazyFrame"):
-            import polars as pl
-
-            chosen = data.select(pl.selectors.by_name(columns))
-            return StreamSource(
-                lambda: chosen.collect_batches(chunk_size=_batch_rows(columns)), to_block, "batch"
-            )
-        if isinstance(data, list | tuple):
-            return StreamSource(
-                lambda: (each for each in data if Table(each).rows), to_block, "batch"
-            )
-        return StreamSource(lambda: dataset_batches(data, columns), to_block, "batch")
+    if isinstance(data, list | tuple) and all(map(is_table, data)):
+        return _TableList(data)
+    raise InputTypeError(
+        "data must be a pandas, Polars or Arrow table, a dict of columns, a LazyFrame, a pyarrow "
+        f"Dataset, a Dask frame or a list of tables, not {type(data).__name__}."
+    )

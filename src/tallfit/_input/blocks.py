@@ -6,12 +6,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._engine.block import READABLE, Block, Schema
-from .._engine.source import BlockSource, Pace, Source
+from .._engine.block import Block
+from .._engine.columns import READABLE
+from .._engine.schema import Schema
+from .._engine.source import BlockSource, Pace
 from .._errors import InputError
 from .._wording import listing
 from .arrays import Columns
-from .tables import Table, as_columns, check_same_index, is_table, row_index
+from .kinds import is_table
+from .source import UserSource
+from .tables import Table, as_columns, check_same_index, row_index
 
 T = TypeVar("T")
 MAX_COLUMNS = 8192
@@ -103,7 +107,7 @@ def make_block(
     schema = Schema(columns.width, targets.width, columns.names, targets.names, targets.flat)
     if like is not None and columns.rows:
         check_like(schema, like, exactly)
-    arrays = weighing.arrays + columns.arrays + targets.arrays
+    arrays = weighing.groups + columns.groups + targets.groups
     return Block.of(
         arrays, like if like and columns.rows else schema, weights is not None, columns.rows
     )
@@ -125,7 +129,7 @@ def check_like(schema: Schema, like: Schema, exactly: bool) -> None:
         )
 
 
-class ArraySource(Source):
+class ArraySource(UserSource):
     """The user's own X, y and weights, looked at afresh on each pass."""
 
     def __init__(self, X: Any, y: Any, weights: Any, schema: Schema, rows: int) -> None:

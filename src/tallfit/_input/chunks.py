@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._engine.block import Block, Schema
-from .._engine.source import Pace, Source, reduce_blocks
+from .._engine.block import Block
+from .._engine.schema import Schema
+from .._engine.source import Pace, reduce_blocks
 from .._errors import InputError, InputTypeError
 from .blocks import make_block
-from .tables import is_instance, is_table
+from .kinds import is_instance, is_table
+from .source import UserSource
 
 T = TypeVar("T")
 
@@ -33,7 +35,7 @@ def errors_in(place: str) -> Iterator[None]:
 def is_flat(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return len(X) > 0 and np.ndim(X[0]) == 0
-    return len(getattr(X, "shape", ())) == 1
+    return len(getattr(X, "shape", ())) == 1 or is_instance(X, "pyarrow", "Array", "ChunkedArray")
 
 
 def is_named_row(X: Any) -> bool:
@@ -64,8 +66,11 @@ def chunk_block(X: Any, y: Any, weights: Any, like: Schema | None) -> Block:
     return make_block(X, y, weights, like)
 
 
-class StreamSource(Source):
-    """Items that are made into blocks, one after another, on the calling thread."""
+class StreamSource(UserSource):
+    """Items that are made into blocks, one after another, on the calling thread.
+
+    to_block  is given the Schema that the block must have, once there is one
+    """
 
     def __init__(
         self,
@@ -73,19 +78,20 @@ class StreamSource(Source):
         to_block: Callable[[Any, Schema | None], Block],
         noun: str,
         like: Schema | None = None,
+        rereadable: bool = True,
     ) -> None:
         self._items, self._to_block, self._noun, self._like = items, to_block, noun, like
+        self.rereadable = rereadable
 
     def _blocks(self) -> Iterator[Block]:
-        rows = 0
+        rows, like = 0, self._like
         for number, item in enumerate(self._items()):
             place = f"{self._noun} {number}"
             with errors_in(place):
-                block = self._to_block(item, self._like)
-            block.first_row, block.place = rows, place
+                block = self._to_block(item, like)
             if block.rows:
-                self._like, rows = block.schema, rows + block.rows
-                yield block
+                yield block.placed(place, rows)
+                like, rows = block.schema, rows + block.rows
 
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], pace: Pace
@@ -102,13 +108,11 @@ def _unpack(chunk: Any, like: Schema | None) -> Block:
     return chunk_block(chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None, like)
 
 
-def chunk_source(chunks: Any, like: Schema | None = None) -> Source:
+def chunk_source(chunks: Any, like: Schema | None = None) -> UserSource:
     if not callable(chunks) and not isinstance(chunks, Iterable):
         raise InputTypeError(
             "chunks must be an iterable of (X, y) or (X, y, weights), or a function that returns "
             f"one, not {type(chunks).__name__}."
         )
     items = (lambda: chunks) if isinstance(chunks, Iterable) else chunks
-    source = StreamSource(items, _unpack, "chunk", like)
-    source.rereadable = not isinstance(chunks, Iterator)
-    return source
+    return StreamSource(items, _unpack, "chunk", like, not isinstance(chunks, Iterator))

@@ -4,17 +4,36 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import READABLE, Block, Schema
+from .._engine.block import Block
+from .._engine.columns import READABLE
+from .._engine.schema import Schema
 from .._engine.source import BlockSource, Source
 from .._errors import InputError
 from .._lazy import lazy
 from .blocks import NO_TARGET, ArraySource, make_block
 from .chunks import chunk_source, is_flat, is_named_row, one_row
 from .dask import dask_source
-from .tables import Table, is_dask, is_table
+from .kinds import is_dask, is_table
+from .source import UserSource
+from .tables import Table
+
+INTERCEPT = "Intercept"
 
 
-def data_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> tuple[Source, Source]:
+def coefficient_names(names: list[str], intercept: bool) -> list[str]:
+    if intercept and INTERCEPT in names:
+        raise InputError(
+            f"X has a column named {INTERCEPT!r}, which duplicates the intercept's name. "
+            "Drop or rename it, or pass intercept=False."
+        )
+    if not intercept and not names:
+        raise InputError("There is nothing to fit: no columns, and no intercept. Add either.")
+    return [INTERCEPT, *names] if intercept else names
+
+
+def data_source(
+    X: Any, y: Any, weights: Any, like: Schema | None = None
+) -> tuple[Source, UserSource]:
     """The source for a pass now, and the one to keep, which holds only the arguments."""
     # Two plain arrays skip the search for Dask, which a small fit would feel.
     if (type(X) is not np.ndarray or type(y) is not np.ndarray or weights is not None) and any(
@@ -23,7 +42,7 @@ def data_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> tup
         source = dask_source(X, y, weights, like)
         return source, source
     block = make_block(X, y, weights, like, exactly=False)
-    return BlockSource(block), ArraySource(X, y, weights, block.schema, block.stop)
+    return BlockSource(block), ArraySource(X, y, weights, block.schema, block.rows)
 
 
 class Design:
@@ -41,21 +60,26 @@ class Design:
 
     def subset(self, columns: list[int], targets: list[int], flat: bool) -> "Design":
         """The design of some columns (counted without the intercept) and targets."""
-        schema = self.schema
-        names, target_names = schema.names, schema.targets
-        return Design(
-            Schema(
-                len(columns),
-                len(targets),
-                tuple(names[j] for j in columns),
-                tuple(target_names[j] for j in targets),
-                flat,
-            )
-        )
+        return Design(self.schema.subset(columns, targets, flat))
 
     @lazy
     def _without_targets(self) -> Schema:
-        return Schema(self.schema.p, 0, self.schema.given_names)
+        return self.schema.without_targets()
+
+    def new_weights(self, X: Any, name: str | None) -> Source | None:
+        """That column of the new rows, or else the one that weighed the fit, if they have it."""
+        if name is None:
+            return None
+        table = (
+            Table(one_row(X) if is_named_row(X) else X, "X")
+            if is_table(X) or is_named_row(X)
+            else None
+        )
+        if table is None:
+            raise InputError(
+                f"weights names the column {name!r}, but X is not a table. Pass their values."
+            )
+        return BlockSource(make_block(table.column(name), NO_TARGET))
 
     def new_rows(self, X: Any) -> Source:
         """X alone, for prediction."""
@@ -73,7 +97,7 @@ class Design:
             X = one_row(X)
         return BlockSource(make_block(X, NO_TARGET, None, like, exactly=False))
 
-    def attach(self, data: Any, y: Any, weights: Any) -> Source:
+    def attach(self, data: Any, y: Any, weights: Any) -> UserSource:
         """The fitted rows again, from the arguments of `Fit.on`."""
         if y is not None:
             return data_source(data, y, weights, self.schema)[1]

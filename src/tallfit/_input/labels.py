@@ -1,44 +1,30 @@
 """Columns of group, cluster or factor labels."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._engine.labels import Labels, number_values
-from .._errors import InputError, InputTypeError, MissingValueError
+from .._errors import FormulaError, InputError, InputTypeError
 from .arrays import is_null
-from .tables import as_series, is_dask, is_instance, is_table
+from .kinds import as_arrow, as_series, is_instance, is_table
+from .levels import joint_order, object_array, sort_levels
+from .tables import Table
 
 
-def object_array(values: Iterable[Any]) -> np.ndarray:
-    return np.fromiter(values, object)
-
-
-def sort_levels(levels: np.ndarray, declared: list[Any] | None) -> np.ndarray:
-    """The indices that put `levels` in order."""
-    if declared is not None:
-        positions = {level: position for position, level in enumerate(declared)}
-        return np.argsort([positions[level] for level in levels], kind="stable").astype(np.int64)
-    try:
-        return np.argsort(levels, kind="stable")
-    except TypeError:  # mixed types have no order of their own
-        return np.argsort([f"{type(level).__name__} {level}" for level in levels])
-
-
-def _ordered(codes: np.ndarray, levels: np.ndarray, declared: list[Any] | None = None) -> Labels:
+def _ordered(codes: np.ndarray, levels: np.ndarray, order: list[Any] | None = None) -> Labels:
     """Sort the levels, and make null ones -1."""
     if levels.dtype.kind in "OT":
         null = np.fromiter(map(is_null, levels), bool, len(levels))
     else:
         null = levels != levels
     real = np.flatnonzero(~null)
-    order = real[sort_levels(levels[real], declared)]
-    if len(order) == len(levels) and (order[1:] > order[:-1]).all():
-        return Labels(codes, levels, declared)
-    ranks = np.full(len(levels), -1, np.int64)
-    ranks[order] = np.arange(len(order))
-    return Labels(ranks.take(codes), levels[order], declared)
+    ranked = real[sort_levels(levels[real], order)]
+    if len(ranked) == len(levels) and (ranked[1:] > ranked[:-1]).all():
+        return Labels(codes, levels)
+    ranks = np.full(len(levels) + 1, -1, np.int64)
+    ranks[ranked] = np.arange(len(ranked))
+    return Labels(ranks.take(codes), levels[ranked])
 
 
 def _with_nulls(present: Labels, null: np.ndarray) -> Labels:
@@ -57,33 +43,58 @@ def _array_labels(values: np.ndarray, where: str) -> Labels:
     return _ordered(codes, values[first_rows])
 
 
-def _dictionary(native: Any) -> tuple[np.ndarray, list[Any], bool]:
-    """A column as its library encodes it: positions, values, and whether their order counts."""
-    if is_instance(native, "pandas", "Series"):
-        if native.dtype == "category":
-            return native.cat.codes.to_numpy(), list(native.cat.categories), True
-        if not hasattr(native.dtype, "pyarrow_dtype"):
-            positions, values = native.factorize()
-            return positions, list(values), False
-        native = native.array.__arrow_array__()
-    if is_instance(native, "polars", "Series"):
-        import polars as pl
+def _decoded(
+    positions: np.ndarray, values: np.ndarray, declared: tuple[tuple[Any, ...], ...], where: str
+) -> Labels:
+    """The labels of an encoded column: `values` are distinct, and the position -1 is null."""
+    codes, first_rows = number_values(positions)
+    found = positions[first_rows].astype(np.int64)
+    if (found < 0).any():
+        real = found >= 0
+        codes, found = np.where(real, np.cumsum(real) - 1, -1).take(codes), found[real]
+    try:
+        order = joint_order(declared, where) if declared else None
+    except FormulaError:  # only a factor needs an order, and it may be given one
+        order = None
+    return _ordered(codes, values[found], order)._replace(declared=declared)
 
-        declared = native.dtype == pl.Enum
-        encoded = native if declared else native.cast(pl.Enum(native.unique().cast(pl.String)))
-        return encoded.to_physical().to_numpy(), encoded.dtype.categories.to_list(), declared
-    encoded = native.dictionary_encode().unify_dictionaries().combine_chunks()
-    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist(), encoded.type.ordered
+
+def _arrow_dictionary_labels(column: Any, where: str) -> Labels:
+    """Each chunk has a dictionary of its own, in which a value may be null or be repeated."""
+    import pyarrow as pa
+
+    dictionaries: list[Any] = []
+    owners = []
+    for chunk in column.chunks:
+        if not (dictionaries and chunk.dictionary.equals(dictionaries[-1])):
+            dictionaries.append(chunk.dictionary)
+        owners.append(len(dictionaries) - 1)
+    entries = as_labels(pa.chunked_array(dictionaries, column.type.value_type), where)
+    own_codes = np.split(entries.codes, np.cumsum([*map(len, dictionaries)])[:-1])
+    lookups = [np.append(codes, -1) for codes in own_codes]
+    positions = [
+        lookups[owner].take(chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy())
+        for owner, chunk in zip(owners, column.chunks, strict=True)
+    ]
+    orders = [tuple(dict.fromkeys(entries.levels[codes[codes >= 0]])) for codes in own_codes]
+    declared = tuple(dict.fromkeys(orders)) if column.type.ordered else ()
+    return _decoded(np.concatenate(positions or [entries.codes]), entries.levels, declared, where)
+
+
+def _arrow_text_labels(column: Any, where: str) -> Labels:
+    import pyarrow as pa
+
+    is_view = "view" in str(column.type)  # few of Arrow's functions take those
+    plain = pa.large_string() if "string" in str(column.type) else pa.large_binary()
+    encoded = (column.cast(plain) if is_view else column).dictionary_encode().combine_chunks()
+    values = object_array(encoded.dictionary.to_pylist())
+    return _decoded(encoded.indices.fill_null(-1).to_numpy(), values, (), where)
 
 
 def _hashable(label: Any) -> Any:
-    return (
-        tuple(label.values())
-        if isinstance(label, dict)
-        else tuple(label)
-        if isinstance(label, list)
-        else label
-    )
+    if isinstance(label, dict):
+        return tuple(label.values())
+    return tuple(label) if isinstance(label, list) else label
 
 
 def _list_labels(values: Any, where: str) -> Labels:
@@ -92,43 +103,75 @@ def _list_labels(values: Any, where: str) -> Labels:
     if len(set(map(type, labels.levels))) != 1 or not np.isscalar(labels.levels[0]):
         return labels
     typed = np.array(labels.levels.tolist())
-    return (
-        labels._replace(levels=typed)
-        if typed.dtype.kind == np.array(labels.levels[0]).dtype.kind
-        else labels
-    )
+    keeps_kind = typed.dtype.kind == np.array(labels.levels[0]).dtype.kind
+    return labels._replace(levels=typed) if keeps_kind else labels
+
+
+def _zoned_labels(series: Any) -> Labels:
+    """NumPy would lose the zone, and Python's own type would lose nanoseconds."""
+    unit = "ns" if series.dtype.time_unit == "ns" else "us"
+    instants, zone = series.dt.timestamp(unit).to_numpy(), series.dtype.time_zone
+    codes, first_rows = number_values(instants)
+    if unit == "ns" and (instants[first_rows] % 1000).any():
+        import pandas as pd
+
+        moments = pd.to_datetime(instants[first_rows], unit="ns", utc=True).tz_convert(zone)
+    else:
+        moments = series[first_rows.tolist()].to_list()
+    return _ordered(codes, object_array(moments))
 
 
 def _series_labels(series: Any, where: str) -> Labels:
     import narwhals as nw
 
+    native, dtype = series.to_native(), series.dtype
+    if getattr(native, "dtype", None) is np.dtype(object):
+        return _array_labels(native.to_numpy(), where)
+    if is_instance(native, "pandas", "Series") and native.dtype == "category":
+        values = object_array(native.cat.categories)
+        return _decoded(native.cat.codes.to_numpy(), values, (tuple(values),), where)
+    if is_instance(native, "pandas", "Series") and dtype == nw.String:
+        positions, values = native.factorize()
+        return _decoded(positions, object_array(values), (), where)
     if series.null_count():
-        return _with_nulls(
-            _series_labels(series.drop_nulls(), where), series.is_null().to_numpy().astype(bool)
-        )
-    native = series.to_native()
-    is_object = getattr(native, "dtype", None) is np.dtype(object)
-    if series.dtype in (nw.Struct, nw.List, nw.Array, nw.Int128, nw.UInt128):
+        null = series.is_null().to_numpy().astype(bool)
+        return _with_nulls(_series_labels(series.drop_nulls(), where), null)
+    if dtype in (nw.Struct, nw.List, nw.Array, nw.Int128, nw.UInt128):
         return _array_labels(object_array(map(_hashable, series.to_list())), where)
-    if getattr(series.dtype, "time_zone", None):  # NumPy would lose the zone
-        codes, first_rows = number_values(series.to_numpy())
-        return _ordered(codes, object_array(series[first_rows].to_list()))
-    if is_object or series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
+    if getattr(dtype, "time_zone", None):
+        return _zoned_labels(series)
+    if dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
         return _array_labels(series.to_numpy(), where)
-    positions, values, declared = _dictionary(native)
-    codes, first_rows = number_values(positions)
-    return _ordered(
-        codes, object_array(values)[positions[first_rows]], values if declared else None
-    )
+    import polars as pl  # the others' text is dealt with above
+
+    is_declared = dtype == nw.Enum
+    encoded = native if is_declared else native.cast(pl.Enum(native.unique().cast(pl.String)))
+    values = object_array(encoded.dtype.categories.to_list())
+    declared = (tuple(values),) if is_declared else ()
+    return _decoded(encoded.to_physical().to_numpy(), values, declared, where)
+
+
+def _arrow_labels(column: Any, where: str) -> Labels:
+    import pyarrow as pa
+
+    kind = str(column.type).partition("<")[0]
+    if pa.types.is_dictionary(column.type):
+        return _arrow_dictionary_labels(column, where)
+    if "string" in kind or kind == "binary_view":
+        return _arrow_text_labels(column, where)
+    if pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
+        return _array_labels(object_array(column.to_pylist()), where)
+    return _series_labels(as_series(column), where)
 
 
 def as_labels(values: Any, where: str) -> Labels:
-    if is_dask(values):
-        values = values.compute()
+    if is_table(values) and len((table := Table(values, where)).names) == 1:
+        values = table.column(table.names[0])
     if isinstance(values, list | tuple) or is_instance(values, "pandas", "MultiIndex"):
         return _list_labels(values, where)
-    series = as_series(values)
-    if series is not None:
+    if (arrow := as_arrow(values)) is not None:
+        return _arrow_labels(arrow, where)
+    if (series := as_series(values)) is not None:
         return _series_labels(series, where)
     array = np.asanyarray(values) if not is_table(values) else np.empty((0, 0))
     array = array[:, 0] if array.shape[1:] == (1,) else array
@@ -142,56 +185,9 @@ def as_labels(values: Any, where: str) -> Labels:
     return _array_labels(array, where)
 
 
-def _check_length(length: int, where: str, rows: int) -> None:
-    if length != rows:
+def check_label_count(count: int, where: str, rows: int) -> None:
+    if count != rows:
         raise InputError(
-            f"{where} has {length} labels and the data has {rows} rows. "
+            f"{where} has {count} labels and the data has {rows} rows. "
             "Give one for each input row, dropped rows too; two-way clusters go in a tuple."
         )
-
-
-def label_keys(values: Any, where: str, rows: int) -> np.ndarray:
-    """Integers that are equal just where the labels are. Integer labels are that already."""
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu":
-        _check_length(len(values), where, rows)
-        return values
-    return complete_labels(values, where, rows).codes
-
-
-def complete_labels(values: Any, where: str, rows: int) -> Labels:
-    """Labels for exactly `rows` rows, none of them null."""
-    labels = as_labels(values, where)
-    _check_length(len(labels.codes), where, rows)
-    if rows and labels.codes.min() < 0:
-        raise MissingValueError(
-            f"{where} has a null label in row {np.argmin(labels.codes)}. "
-            "Give it a label, or remove that row."
-        )
-    return labels
-
-
-def is_text(values: Any) -> bool:
-    """Whether a column is text or categorical, and so a factor in a formula."""
-    series = as_series(values)
-    if series is not None and getattr(series.to_native(), "dtype", None) is not np.dtype(object):
-        import narwhals as nw
-
-        return series.dtype in (nw.String, nw.Categorical, nw.Enum)
-    array = np.asarray(values)
-    if array.dtype == object:
-        return any(issubclass(kind, str | bytes) for kind in set(map(type, array.ravel())))
-    return array.dtype.kind in "SUT"
-
-
-def is_numeric(values: Any) -> bool:
-    """Whether a column is neither text nor dates, times or durations."""
-    series = as_series(values)
-    is_time = (
-        series.dtype.is_temporal() if series is not None else np.asarray(values).dtype.kind in "mM"
-    )
-    return not is_time and not is_text(values)
-
-
-def is_boolean(values: Any) -> bool:
-    series = as_series(values)
-    return series.dtype.is_boolean() if series is not None else np.asarray(values).dtype == bool

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._caller import warn_input
 from .._engine.source import Pace
 from .._errors import InputError, InputTypeError
 from .._kernels.methods import AUTO, METHODS
@@ -29,7 +30,7 @@ def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
 
 
 def check_count(value: Any, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, numbers.Integral):
         raise InputTypeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     if int(value) < least:
         raise InputError(f"{name} must be at least {least}, not {value}.")
@@ -39,6 +40,11 @@ def check_count(value: Any, name: str, least: int) -> int:
 def check_level(level: Any) -> float:
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level!r}.")
+    if float(level) <= 0.1:
+        warn_input(
+            f"level is the interval's coverage, not alpha, so {level!r} asks for a very narrow "
+            f"one. For alpha = {level!r}, pass level={1 - float(level):g}."
+        )
     return float(level)
 
 

@@ -1,61 +1,23 @@
 """pandas, Polars and Arrow tables, read from their own column buffers."""
 
-import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Mapping
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
-from .._engine.block import READABLE, Deferred
+from .._engine.columns import READABLE, Deferred, dtype_precision
 from .._errors import InputError, InputTypeError
 from .._wording import listing, suggestion
 from .arrays import Columns, array_columns, text_error, time_error
+from .kinds import Kind, as_series, column_kind, is_instance, is_table
 
 #: As Polars and Arrow spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-
-
-def is_instance(value: Any, module: str, *names: str) -> bool:
-    """`isinstance` that imports nothing: a library that is not loaded has no instances."""
-    loaded = sys.modules.get(module)
-    if loaded is not None:
-        for name in names:
-            if isinstance(value, getattr(loaded, name, ())):
-                return True
-    return False
-
-
-def is_table(value: Any) -> bool:
-    return (
-        is_instance(value, "pandas", "DataFrame")
-        or is_instance(value, "polars", "DataFrame")
-        or is_instance(value, "pyarrow", "Table", "RecordBatch")
-        or isinstance(value, Mapping)
-    )
-
-
-def as_series(value: Any) -> Any:
-    """A narwhals Series, or None if `value` is not a table library's column."""
-    if is_instance(value, "pyarrow", "Array"):
-        value = sys.modules["pyarrow"].chunked_array([value])
-    elif is_instance(value, "pandas", "Index", "Categorical") or is_instance(
-        value, "pandas.api.extensions", "ExtensionArray"
-    ):
-        value = sys.modules["pandas"].Series(value)
-    elif not (
-        is_instance(value, "pandas", "Series")
-        or is_instance(value, "polars", "Series")
-        or is_instance(value, "pyarrow", "ChunkedArray")
-    ):
-        return None
-    import narwhals as nw
-
-    return nw.from_native(value, series_only=True)
 
 
 def row_index(value: Any) -> Any:
@@ -86,8 +48,7 @@ class Table:
 
     def __init__(self, data: Any, where: str = "data") -> None:
         self.where, self.row_index = where, row_index(data)
-        #: Labels that have been worked out from the columns, by the variable's name.
-        self.remembered: dict[str, Any] = {}
+        self._remembered: dict[Any, Any] = {}
         is_arrow = is_instance(data, "pyarrow", "Table", "RecordBatch")
         keys = list(
             data if isinstance(data, Mapping) else data.column_names if is_arrow else data.columns
@@ -113,6 +74,15 @@ class Table:
         self.row_index = next((index for index in indexes.values() if index is not None), None)
         return next(iter(lengths.values()), 0) or 0
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._keys
+
+    def remembering(self, key: Any, work_out: Callable[[], Any]) -> Any:
+        """What `work_out` makes of the columns. It is called once in this Table's life."""
+        if key not in self._remembered:
+            self._remembered[key] = work_out()
+        return self._remembered[key]
+
     def key(self, name: str) -> Any:
         """The library's own name for a column, which need not be text."""
         if name not in self._keys:
@@ -127,7 +97,7 @@ class Table:
         columns = vector_columns(self.column(name), f"Column {name!r} of {self.where}")
         if columns.width != 1:
             raise InputError(f"Column {name!r} of {self.where} must be 1-D. Split it into columns.")
-        return columns.arrays[0]
+        return columns.groups[0]
 
     def columns(self, names: Iterable[str] | None = None) -> Columns:
         chosen = tuple(self.names if names is None else names)
@@ -148,7 +118,7 @@ def _joined(chunks: list[np.ndarray]) -> Any:
         ]
         return views if len(views) == 1 else [np.concatenate(views or [np.empty(0)])]
 
-    return Deferred(1, read, chunks[0].itemsize)
+    return Deferred(1, read, chunks[0].itemsize, dtype_precision(chunks[0].dtype))
 
 
 def _own_buffers(column: Any) -> list[np.ndarray]:
@@ -169,37 +139,60 @@ def _own_buffers(column: Any) -> list[np.ndarray]:
     return [chunk.to_numpy() for chunk in chunks if len(chunk)]
 
 
+def _converted_arrow(column: Any) -> Deferred | None:
+    import pyarrow as pa
+
+    kind = column.type
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    if not any(test(kind) for test in tests):
+        return None
+    dtype = np.dtype(kind.to_pandas_dtype() if pa.types.is_floating(kind) else float)
+    readable = pa.float32() if dtype.itemsize < 8 else pa.float64()
+
+    def read(start: int, stop: int) -> list[np.ndarray]:
+        rows = column[start:stop]
+        if pa.types.is_decimal(kind):  # through text, which is rounded correctly
+            rows = rows.cast(pa.string())
+        return [rows.cast(readable, safe=False).to_numpy()]
+
+    return Deferred(1, read, 8, dtype_precision(dtype))
+
+
+def _not_numbers(series: Any, where: str) -> Any:
+    native, kind = series.to_native(), column_kind(series.to_native())
+    if kind is Kind.TIMES:
+        raise time_error(where)
+    if "Sparse" not in str(getattr(native, "dtype", "")) and series.null_count() == len(series):
+        return np.broadcast_to(np.nan, len(series))
+    if kind in (Kind.TEXT, Kind.CATEGORIES):
+        pieces = (series[start : start + 1024].to_list() for start in range(0, len(series), 1024))
+        raise text_error(where, chain.from_iterable(pieces))
+    dtype = getattr(native, "dtype", series.dtype)
+    raise InputTypeError(
+        f"{where} has the dtype {dtype}. Convert it to plain, dense numbers first."
+    )
+
+
 def _converted_series(series: Any, where: str) -> Any:
     import narwhals as nw
 
-    native, dtype = series.to_native(), series.dtype
+    native = series.to_native()
     if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype.kind not in "mM":
-        return array_columns(native.to_numpy(), where).arrays[0]
+        return array_columns(native.to_numpy(), where).groups[0]
+    if is_instance(native, "pyarrow", "ChunkedArray"):
+        return _converted_arrow(native) or _not_numbers(series, where)
     # An allow-list: a blanket cast would parse text and dates.
-    if not (dtype.is_numeric() or dtype == nw.Boolean):
-        if dtype.is_temporal():
-            raise time_error(where)
-        if "Sparse" not in str(getattr(native, "dtype", "")) and series.null_count() == len(series):
-            return np.broadcast_to(np.nan, len(series))
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
-            raise text_error(where, series.drop_nulls().head(1).to_list()[0])
-        kind = getattr(native, "dtype", dtype)
-        raise InputTypeError(
-            f"{where} has the dtype {kind}. Convert it to plain, dense numbers first."
-        )
-
-    narrow = dtype in (nw.Float32, nw.Float16)
-
-    needs_cast = dtype in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128)
-    values = getattr(native, "array", native)  # pandas slices its array faster than its Series
+    name = str(native.dtype).lower()
+    if not (series.dtype.is_numeric() or series.dtype == nw.Boolean or name == "float16"):
+        return _not_numbers(series, where)
+    precision = dtype_precision(np.dtype(name if name in ("float16", "float32") else float))
 
     def read(start: int, stop: int) -> list[np.ndarray]:
-        rows = series[start:stop].cast(nw.Float64).to_numpy() if needs_cast else values[start:stop]
-        if is_instance(rows, "polars", "Series"):  # its own conversion of nulls is slow
-            rows = (rows if narrow else rows.cast(float)).fill_null(np.nan)
-        return [np.asarray(rows).astype(np.float32 if narrow else float, copy=False)]
+        if is_instance(native, "polars", "Series"):  # its own conversion of nulls is slow
+            return [native[start:stop].cast(float).fill_null(np.nan).to_numpy()]
+        return [native.array[start:stop].to_numpy(float, na_value=np.nan)]
 
-    return Deferred(1, read, 8)
+    return Deferred(1, read, 8, precision)
 
 
 def vector_columns(value: Any, where: str) -> Columns:
@@ -228,7 +221,3 @@ def as_columns(value: Any, where: str) -> Columns:
             f"{where} is a lazy table. Fit it in batches with tallfit.lm, or collect it first."
         )
     return Table(value, where).columns() if is_table(value) else vector_columns(value, where)
-
-
-def is_dask(value: Any) -> bool:
-    return hasattr(value, "__dask_graph__")

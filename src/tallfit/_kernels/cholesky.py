@@ -12,6 +12,7 @@ from functools import reduce
 from typing import Any
 
 from .pairs import Pair
+from .precision import FLOAT32_PRECISION
 from .simd import (
     Floats,
     Var,
@@ -34,6 +35,7 @@ from .solution import (
     RANK,
     REMAINDER,
     RESIDUAL_NORM,
+    ROUNDING,
     SIGMA,
     UNIT_STDERR,
     row_start,
@@ -41,20 +43,28 @@ from .solution import (
 from .state import SINGLE, CellRows, Cells, PairCells, State, Sums
 from .tuning import SOLVE_BLOCK
 
-#: Rows of the workspace: three of floats, and then (hi, lo) pairs. From FACTOR on, rows of
+#: Rows of the workspace: four of floats, and then (hi, lo) pairs. From UPPER on, rows of
 #: `upper` and `inverse` alternate.
-RANK_ROW, NOISE, VARIANCE = range(3)
-INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, FACTOR = range(3, 13, 2)
+RANK_ROW, NORM, VARIANCE, ALLOWANCE = range(4)
+INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, UPPER, INVERSE = range(4, 16, 2)
+ROWS_PER_COLUMN = 4
 
 #: Only weights that span hundreds of decades leave a column this little, and no digits with it.
 _UNDERFLOW = 2.0**-900
 
+#: Residuals this small beside the sizes of y and of the terms that fit it are only rounding.
+_EXACT_FIT = 1e-14
+
+#: A new row may break a relation by this many times a typical fitted row's rounding.
+_ROW_NOISE = 16.0
+
+_GOLDEN_STEP = (5**0.5 - 1) / 2
 NAN = float("nan")
 
 
 @inline
 def workspace_rows(k: int) -> int:
-    return FACTOR + 4 * k
+    return UPPER + ROWS_PER_COLUMN * k
 
 
 class _Elimination(CellRows):
@@ -62,15 +72,16 @@ class _Elimination(CellRows):
         super().__init__(memory, sums.ld, sums.stacked)
         self.source, self.k, self.q, self.intercept = sums, sums.k, sums.q, intercept
         self.first = select(intercept, 0, 1)
-        self.rank, self.noise, self.variance = map(self.row, [RANK_ROW, NOISE, VARIANCE])
+        self.rank, self.norm, self.variance = map(self.row, [RANK_ROW, NORM, VARIANCE])
+        self.allowance = self.row(ALLOWANCE)
         self.inverse_pivot, self.full_sums = map(self.pair_row, [INVERSE_PIVOT, FULL_SUMS])
         self.total_squares, self.residual = map(self.pair_row, [TOTAL, RESIDUAL])
 
     def upper(self, i: Any) -> PairCells:
-        return self.pair_row(FACTOR + 4 * i)
+        return self.pair_row(UPPER + ROWS_PER_COLUMN * i)
 
     def inverse(self, i: Any) -> PairCells:
-        return self.pair_row(FACTOR + 4 * i + 2)
+        return self.pair_row(INVERSE + ROWS_PER_COLUMN * i)
 
     def start(self) -> None:
         source, zero = self.source, splat(0.0)
@@ -86,8 +97,7 @@ class _Elimination(CellRows):
             self.full_sums.put(j, full)
             self.total_squares.put(j, full_squares)
             self.residual.put(j, _choose(self.intercept, squares, full_squares))
-            noise = source.precision.get(j) * sqrt(abs(full_squares.hi))
-            self.noise.put(j, select(self.columns(j) < self.k, noise, 0.0))
+            self.norm.put(j, sqrt(abs(full_squares.hi)))
             self.variance.put(j, zero)
             self.inverse_pivot.put(j, Pair(zero, zero))
         for shifted in either(self.intercept):
@@ -146,23 +156,32 @@ class _Elimination(CellRows):
     def _multiplier(self, entry: Pair, pivot: Any) -> Pair:
         return entry.times(self.inverse_pivot.entry(pivot)).negated()
 
-    def _noise_in(self, row: Any, stop: Any) -> Any:
-        """How large a residual the rounding of the inputs could explain."""
-        total = Var(splat(0.0))
+    def _squared_noise(self, row: Any, stop: Any) -> Any:
+        """The square of the largest residual that the rounding of the inputs could explain.
+
+        Rounding coarser than float32's adds in quadrature: its worst case, over hundreds of
+        columns, would explain real ones.
+        """
+        fine, coarse = Var(splat(0.0)), Var(splat(0.0))
         with self.span(0, stop) as j:
             weights = self.inverse(row).get(j).normalised()
             self.inverse(row).put(j, weights)
-            counted = self.columns(j) >= self.first
-            total.value += select(counted, abs(weights.hi) * self.noise.get(j), 0.0)
-        return self.total(total.value)
+            precision, column = self.source.precision.get(j), self.columns(j)
+            counted = (column >= self.first) & (column < self.k)
+            size = select(counted, abs(weights.hi) * self.norm.get(j), 0.0)
+            fine.value += size * minimum(precision, FLOAT32_PRECISION)
+            rough = select(precision > FLOAT32_PRECISION, size * precision, 0.0)
+            coarse.value += rough * rough
+        total = self.total(fine.value)
+        return maximum(self.total(coarse.value), total * total)
 
     def _settle(self, i: Any) -> None:
         """Row i is final: keep or alias its column, and book its share of each sum."""
         upper = self.upper(i)
         with self.aligned_span(i, self.q) as j:
             upper.put(j, upper.get(j).normalised())
-        pivot, noise, rank = upper.entry(i), self._noise_in(i, i + 1), self.rank.entry(0)
-        kept = (pivot.hi > maximum(noise * noise, _UNDERFLOW)) & (rank < self.source.nobs.entry(0))
+        pivot, noise, rank = upper.entry(i), self._squared_noise(i, i + 1), self.rank.entry(0)
+        kept = (pivot.hi > maximum(noise, _UNDERFLOW)) & (rank < self.source.nobs.entry(0))
         inverse = pivot.reciprocal().where(kept)
         self.inverse_pivot.set_entry(i, inverse)
         self.rank.set_entry(0, select(kept, rank + 1.0, rank))
@@ -181,7 +200,8 @@ class _Elimination(CellRows):
                     _add_multiple(self.upper(0), j, factor, self.upper(pivot))
                 with self.span(0, pivot + 1) as j:
                     _add_multiple(self.inverse(0), j, factor, self.inverse(pivot))
-            noise = self._noise_in(0, self.k) + self.noise.entry(0)
+            own = self.source.precision.entry(0) * self.norm.entry(0)
+            noise = sqrt(self._squared_noise(0, self.k)) + own
             spanned.value = self.inverse(0).hi.entry(0) <= noise * noise
         return spanned.value
 
@@ -241,10 +261,53 @@ class _Elimination(CellRows):
             out.put(cell(EXPLAINED_NORM, j), norm(explained.where(has_slope), j))
         with self.span(k, self.q) as j:
             out.put(cell(REMAINDER, j), self.restore_intercept(j) / source.scale.get(j))
+        with self.span(k, self.q) as j:
+            size = Var(self.norm.get(j))
+            with loop(0, k) as i:
+                size.value += abs(self.inverse(i).hi.get(j)) * self.norm.entry(i)
+            out.put(
+                cell(ROUNDING, j), size.value * (_EXACT_FIT / root_weight) / source.scale.get(j)
+            )
         with loop(0, k) as i, self.span(k, self.q) as j:
             units = select(i == 0, 1.0, source.scale.entry(i)) / source.scale.get(j)
             kept = self.inverse_pivot.hi.entry(i) > 0
             out.put(cell(COEF + i, j), select(kept, self.inverse(i).hi.get(j) * units, NAN))
+
+    def find_allowances(self) -> None:
+        """For each aliased column, how far a row like the fitted ones may break its relation.
+
+        No fitted row breaks it by more than the column's whole residual. Kept columns get zero.
+        """
+        weight, nobs = self.source.sums.hi.entry(0), self.source.nobs.entry(0)
+        with loop(0, self.k) as i:
+            residual = maximum(self.upper(i).hi.entry(i), 0.0)
+            squares = residual * nobs + _ROW_NOISE**2 * self._squared_noise(i, i + 1)
+            is_aliased = (self.inverse_pivot.hi.entry(i) == 0) & (i >= self.first)
+            allowance = sqrt(maximum(squares / weight, _UNDERFLOW))
+            self.allowance.set_entry(i, select(is_aliased, allowance, 0.0))
+
+    def report_probe(self, out: Cells) -> None:
+        """Write a mix of the relations in place of the first target's coefficients."""
+        k, probe, mix = self.k, self.variance, Var(splat(0.5))
+        with self.span(0, k) as j:
+            probe.put(j, splat(0.0))
+        total = Var(splat(0.0))
+        with loop(0, k) as i:
+            # Irrational shares, so that no simple row breaks two relations and hides it.
+            mix.value += _GOLDEN_STEP
+            mix.value = select(mix.value < 1.0, mix.value, mix.value - 1.0)
+            allowance = self.allowance.entry(i)
+            share = select(allowance > 0, sqrt(1.0 + mix.value), 0.0)
+            total.value += share
+            factor = select(allowance > 0, share / allowance, 0.0)
+            with self.span(0, i + 1) as j:
+                counted = (self.columns(j) >= self.first) & (self.columns(j) <= i)
+                probe.put(
+                    j, probe.get(j) + select(counted, factor * self.inverse(i).hi.get(j), 0.0)
+                )
+        with self.span(0, k) as j:
+            values = probe.get(j) * self.source.column_scale(j) / maximum(total.value, 1.0)
+            out.put(row_start(k, 1, COEF) + j, values)
 
     def _total_squares(self, j: Any, centred: Any) -> Pair:
         sums, weight = self.source.sums.get(j), self.source.sums.entry(0)
@@ -281,6 +344,22 @@ def solve(
         centred = elimination.spans_constant()
         elimination.substitute_back()
         elimination.report(Cells(out, stacked), centred)
+
+
+@vectorized(variants=2)
+def bound_relations(stacked: int, state: State, work: Floats, intercept: bool) -> None:
+    """After `solve`, fill the ALLOWANCE row of `work`. Cost: about 4 k^2 flops."""
+    _Elimination(Sums(state, stacked), work, intercept).find_allowances()
+
+
+@vectorized(variants=2)
+def write_probe(stacked: int, state: State, work: Floats, intercept: bool, out: Floats) -> None:
+    """After `bound_relations`, replace the coefficients of a solution of one target by its probe.
+
+    A row's product with the probe is at most 1 in size if it lies in the span of the fitted rows,
+    but for the row's own rounding. A fit of full rank has a probe of zeros. Cost: k^2 flops.
+    """
+    _Elimination(Sums(state, stacked), work, intercept).report_probe(Cells(out, stacked))
 
 
 @vectorized()

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .precision import FLOAT32_PRECISION, FLOAT64_PRECISION
 from .simd import (
     Arrays,
     Floats,
@@ -20,6 +21,7 @@ from .simd import (
     inline,
     kernel,
     loop,
+    maximum,
     minimum,
     select,
     vectorized,
@@ -35,9 +37,6 @@ CONTIGUOUS, ADJACENT, DENSE, STRIDED = range(4)
 #: Input dtypes, by NumPy's type number.
 DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfd"]
 _ITEM_SIZES = sum(dtype.itemsize << 4 * number for number, dtype in enumerate(DTYPES))
-
-#: The rounding that the rank rule allows for in a column.
-FLOAT64_PRECISION, FLOAT32_PRECISION = 2.0**-45, 2.0**-23
 
 #: Words kept for each reflector, and for each row of a small tile.
 REFLECTOR, TILE_ROW = 16, 8
@@ -61,7 +60,9 @@ class Job(Record):
     row_steps: Ints
     layouts: Ints
     run_ends: Ints  # where the run of like columns that this one is in ends
-    precision: Floats
+    precision: Floats  # unless the values prove exact
+    declared: Floats  # if not empty, a precision for each of X's columns, whatever its dtype
+    has_narrow: int  # some column of X is less precise than float64
     shift: Floats
     scale: Floats
     zeros: Floats
@@ -157,6 +158,7 @@ def _source_columns(job: Job, arrays: Arrays, skipped: Any) -> Iterator[tuple[An
 @vectorized()
 def describe(job: Job, arrays: Arrays, skipped: int) -> None:
     """Point the job at the columns of `arrays`: the weights if any, X, then the targets."""
+    job.has_narrow = 0
     job.precision[0] = FLOAT64_PRECISION
     with _source_columns(job, arrays, skipped) as (j, address, row_step, column_step, number):
         size = item_size(layout_of(number, STRIDED))
@@ -164,8 +166,13 @@ def describe(job: Job, arrays: Arrays, skipped: int) -> None:
         form = select((row_step == size) & (job.order.size == 0), CONTIGUOUS, form)
         job.addresses[j], job.row_steps[j] = address, row_step
         job.layouts[j] = layout_of(number, form)
-        is_float32 = (number == np.dtype(np.float32).num) & (j > 0)
-        job.precision[j] = select(is_float32, FLOAT32_PRECISION, FLOAT64_PRECISION)
+        job.precision[j] = FLOAT64_PRECISION
+        with when((j > 0) & (j < job.k)):
+            with when(number == np.dtype(np.float32).num):
+                job.precision[j] = FLOAT32_PRECISION
+            with when(job.declared.size > 0):
+                job.precision[j] = maximum(job.precision[j], job.declared[j - 1])
+            job.has_narrow |= select(job.precision[j] > FLOAT64_PRECISION, 1, 0)
     job.run_ends[job.q - 1] = job.q
     with loop(1, job.q - 1 + job.weighted) as step:
         j = job.q - 1 - step
@@ -229,6 +236,7 @@ def prepare_job(
     weighted: bool,
     drops: bool,
     order: Ints,
+    declared: Floats,
     forms_q: bool,
     cancelled: Floats,
 ) -> int:
@@ -236,6 +244,6 @@ def prepare_job(
     needed = _lay_out(job, k, m, weighted, drops, order, forms_q)
     if needed > job.size:
         return needed
-    job.cancelled = cancelled
+    job.cancelled, job.declared = cancelled, declared
     describe(job, arrays, 0)
     return 0

@@ -52,6 +52,8 @@ def number_keys(keys: Ints, words: int, table: Ints, codes: Ints, first_rows: In
 def sort_by_code(codes: Ints, bounds: Ints, order: Ints) -> None:
     """A stable counting sort: order[bounds[g]:bounds[g + 1]] are the rows with code g.
 
+    Rows with the code -1 come before them all.
+
     bounds  in/out  zeroed, with two more entries than there are codes; the last is scratch
     """
     for i in range(codes.size):
@@ -109,3 +111,14 @@ def add_scores_by_code(
     with loop(whole, rows) as i, loop(0, count) as j:
         score = columns[j * rows + i] * multipliers[i]
         sums[codes[i] * width + j] += select(score == score, score, 0.0)
+
+
+@kernel
+def add_scores_of_targets(
+    columns: Floats, multipliers: Floats, codes: Ints, sums: Floats, width: int
+) -> None:
+    """`add_scores_by_code` for each row of `multipliers`, into sums of codes x targets x width."""
+    targets = multipliers.size // codes.size
+    for target in range(targets):
+        own = multipliers + target * codes.size
+        add_scores_by_code(columns, own, codes, sums + target * width, targets * width)

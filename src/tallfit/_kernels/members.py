@@ -3,7 +3,7 @@
 import math
 
 from .accumulate import add_rows
-from .cholesky import solve, workspace_rows
+from .cholesky import bound_relations, solve, workspace_rows, write_probe
 from .job import OK, Job, describe
 from .methods import AUTO
 from .pack import choose_rows, pack
@@ -64,22 +64,22 @@ def copy_columns(job: Job, rows: int, out: Floats) -> None:
 
 
 @kernel
-def solve_unless_cancelled(
-    stacked: int, job: Job, state: State, intercept: bool, memory: Floats
+def solve_member(
+    stacked: int, state: State, intercept: bool, probes: bool, cancelled: Floats, memory: Floats
 ) -> None:
-    """`memory` is `solver_words` long, and starts with the solution."""
-    k = job.k
+    """Solve a State or a stack of one target, unless `cancelled[0]` becomes nonzero.
+
+    probes  give each solution's probe in place of its coefficients; see `write_probe`
+    memory  out  `solver_words` long; it starts with the solution
+    """
+    k, work = state.k, memory + solution_words(state.k)
     for start in range(0, k, SOLVE_BLOCK):
-        if not job.cancelled[0]:
-            solve(
-                stacked,
-                state,
-                memory + solution_words(k),
-                intercept,
-                start,
-                min(start + SOLVE_BLOCK, k),
-                memory,
-            )
+        if cancelled[0]:
+            return
+        solve(stacked, state, work, intercept, start, min(start + SOLVE_BLOCK, k), memory)
+    if probes:
+        bound_relations(stacked, state, work, intercept)
+        write_probe(stacked, state, work, intercept, memory)
 
 
 @kernel
@@ -96,8 +96,32 @@ def write_member(
 
 
 @kernel
+def solve_into(
+    stacked: int,
+    state: State,
+    intercept: bool,
+    probes: bool,
+    cancelled: Floats,
+    memory: Floats,
+    out: Floats,
+) -> None:
+    """`solve_member`, and then `write_member` for as many lanes as `out` has room for."""
+    lanes, size = W if stacked else 1, solution_size(state.k, 1)
+    solve_member(stacked, state, intercept, probes, cancelled, memory)
+    for lane in range(min(lanes, out.size // size)):
+        blank = memory[NOBS * lanes + lane] == 0
+        write_member(memory, lanes, lane, size, blank, out + lane * size)
+
+
+@kernel
 def fit_members(
-    job: Job, targets: Arrays, bounds: Ints, intercept: bool, memory: Floats, out: Floats
+    job: Job,
+    targets: Arrays,
+    bounds: Ints,
+    intercept: bool,
+    probes: bool,
+    memory: Floats,
+    out: Floats,
 ) -> int:
     """Fit member g to rows bounds[g]..bounds[g + 1].
 
@@ -107,17 +131,16 @@ def fit_members(
     out     out      one solution for each member; their number sets that of the members
     """
     k, size = job.k, solution_size(job.k, 1)
-    members, stacked = out.size // size, k <= STACK_COLUMNS
+    members, stacked = out.size // size, STACKED if k <= STACK_COLUMNS else SINGLE
     lanes = W if stacked else 1
     solutions = aligned(memory)
-    state = as_state(solutions + solver_words(k, stacked))
-    stack = as_state(solutions + (solver_words(k, stacked) + state_size(k, k + 1)))
+    state = as_state(solutions + solver_words(k, stacked == STACKED))
+    stack = as_state(solutions + (solver_words(k, stacked == STACKED) + state_size(k, k + 1)))
     if stacked:
         reset(STACKED, stack, k, k + 1)
     job.limit = bounds[bounds.size - 1]
     for first in range(0, members, lanes):
-        count = min(lanes, members - first)
-        for lane in range(count):
+        for lane in range(min(lanes, members - first)):
             group = 0 if targets.size else first + lane
             if targets.size:
                 describe(job, targets, first + lane)
@@ -126,10 +149,6 @@ def fit_members(
                 return status
             if stacked:
                 put_in_stack(stack, lane, state)
-        solve_unless_cancelled(
-            STACKED if stacked else SINGLE, job, stack if stacked else state, intercept, solutions
-        )
-        for lane in range(count):
-            blank = solutions[NOBS * lanes + lane] == 0
-            write_member(solutions, lanes, lane, size, blank, out + (first + lane) * size)
+        solved = stack if stacked else state
+        solve_into(stacked, solved, intercept, probes, job.cancelled, solutions, out + first * size)
     return OK

@@ -2,7 +2,7 @@
 
 On the way each value is scaled and shifted, and adds to its row's hash. A vector of rows in
 which some value may not be finite becomes a *suspect*, and only those rows get a *grade*:
-the largest of their values under an order with finite < NaN < infinite.
+the largest of their magnitudes as integers, under which finite < infinite < NaN.
 """
 
 from functools import reduce
@@ -47,7 +47,11 @@ from .simd import (
 )
 from .tuning import PACK_BAND, PACK_GROUP
 
-NAN_GRADE, INFINITE_GRADE = 0x7FF << 52, (1 << 63) - 1
+INFINITE_GRADE = 0x7FF << 52
+
+#: A row's hash is rotated for each value, which repeats after 64. So it is stirred this often.
+_STIRRED_COLUMNS = 56
+_STIR_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 def suspect(job: Job, i: Any, grade: Any = 1) -> None:
@@ -58,7 +62,15 @@ def suspect(job: Job, i: Any, grade: Any = 1) -> None:
 
 
 def _grade(value: Any) -> Any:
-    return (as_bits(value) & INFINITE_GRADE) ^ (INFINITE_GRADE - NAN_GRADE)
+    return as_bits(abs(value))
+
+
+@inline
+def _stir_hashes(job: Job) -> None:
+    with loop(0, job.rows, W) as i:
+        row_hash = job.hashes.load(i)
+        row_hash = (row_hash ^ (row_hash >> 32)) * _STIR_MULTIPLIER
+        job.hashes.store(i, row_hash ^ (row_hash >> 29))
 
 
 @inline
@@ -163,7 +175,11 @@ def pack(job: Job, first: int, last: int, fresh: bool) -> None:
         for i in range((rows + W - 1) & -W):
             job.hashes[i] = 0
     while first < last:
-        layout, end = job.layouts[first], min(job.run_ends[first], last)
+        since_stirred = (first - 1) % _STIRRED_COLUMNS if first else -1
+        if first > 1 and since_stirred == 0:
+            _stir_hashes(job)
+        layout = job.layouts[first]
+        end = min(job.run_ends[first], last, first - since_stirred + _STIRRED_COLUMNS)
         if whole < rows:
             tail = _variant(layout_of(type_of(layout), STRIDED), 1, 1)
             _pack_groups(tail, job, first, end, whole, rows, fresh)

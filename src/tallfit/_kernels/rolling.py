@@ -13,10 +13,11 @@ and O(sqrt(window)) States. W runs advance together, one in each lane of a stack
 
 from .accumulate import add_rows, scale_for
 from .job import OK, Job
-from .members import solve_unless_cancelled, solver_words, write_member
+from .members import solve_member, solver_words, write_member
 from .merge import MERGE_ROWS, ONE_ROW, merge
 from .methods import AUTO
 from .panels import load_tile
+from .precision import value_precision
 from .simd import Floats, Ints, Record, W, kernel, loop, select, vectorized
 from .solution import NOBS, RANK, solution_size
 from .state import SINGLE, STACKED, State, Sums, put_in_stack, reset, stack_size, state_size
@@ -32,6 +33,7 @@ class Windows(Record):
     min_rows: int
     min_span: int  # rows of its group that must have passed
     intercept: int
+    probes: int  # as for `solve_member`
     history_from: int  # `history` holds these rows, for windows that reach the group's start
     history_to: int
     slots: int
@@ -61,6 +63,7 @@ def lay_out(
     min_rows: int,
     min_span: int,
     intercept: bool,
+    probes: bool,
     expands: bool,
 ) -> int:
     """Divide the task's memory; returns the words needed, and is no use if it has fewer."""
@@ -68,7 +71,7 @@ def lay_out(
     single, stack = state_size(k, k + 1), stack_size(k, k + 1)
     task.job, task.picker, task.window, task.step, task.slots = job, picker, window, step, slots
     task.min_rows, task.min_span, task.intercept = min_rows, min_span, select(intercept, 1, 0)
-    task.history_from = -1
+    task.history_from, task.probes = -1, select(probes, 1, 0)
     return task.allot(
         {
             **dict.fromkeys(["origins", "starts", "stops", "live"], 8),
@@ -94,7 +97,7 @@ def _stack_rows(task: Windows) -> None:
         scale = scale_for(value)
         row.scale.put(j, scale)
         row.shift.put(j, select(j == 0, 0.0, value * scale))
-        row.precision.put(j, picker.precision[j])
+        row.precision.put(j, value_precision(value, picker.precision[j]))
     for cells in (row.sums, row.diagonal):
         cells.hi.put(0, weight * row.scale.get(0))
     row.nobs.put(0, select(used, 1.0, 0.0))
@@ -167,7 +170,9 @@ def _fit_runs(task: Windows, out: Floats) -> int:
         if slides:
             whole = task.suffixes + i * stack
             merge(STACKED, whole, whole, task.prefix, task.spare, task.scratch)
-        solve_unless_cancelled(STACKED, job, whole, task.intercept != 0, solutions)
+        solve_member(
+            STACKED, whole, task.intercept != 0, task.probes != 0, job.cancelled, solutions
+        )
         for lane in range(W):
             row = task.starts[lane] + i
             if row < task.stops[lane]:

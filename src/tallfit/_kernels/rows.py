@@ -3,7 +3,7 @@
 from .checksum import book_rows
 from .combine import ADD, ADD_SQUARES, SET, combine, combine_variant
 from .job import OK, RETRY, STOPPED, Job
-from .pack import NAN_GRADE
+from .pack import INFINITE_GRADE
 from .panels import load_tile, tile_count
 from .simd import Floats, W, inline, kernel, loop, select, vectorized
 from .state import State
@@ -20,9 +20,9 @@ def _write(job: Job, column: Floats, factor: float, out: Floats) -> None:
     """Copy a column out, times `factor`, with NaN in dropped rows."""
     rows, grades, whole = job.rows, job.grades, job.rows & -W
     with loop(0, whole, W) as i:
-        out.store(i, select(grades.load(i) < NAN_GRADE, column.load(i) * factor, float("nan")))
+        out.store(i, select(grades.load(i) < INFINITE_GRADE, column.load(i) * factor, float("nan")))
     with loop(whole, rows) as i:
-        out[i] = select(grades[i] < NAN_GRADE, column[i] * factor, float("nan"))
+        out[i] = select(grades[i] < INFINITE_GRADE, column[i] * factor, float("nan"))
 
 
 @inline
@@ -53,7 +53,7 @@ def _write_values(job: Job, linear: Floats, shape: int, out: Floats, n: int) -> 
 
 
 @kernel
-def _write_leverage(job: Job, whitener: Floats, shape: int, out: Floats) -> None:
+def _write_leverage(job: Job, whitener: Floats, shape: int, unit: float, out: Floats) -> None:
     """w |x' R^-1|^2. Cost: rows * k^2 flops, as R^-1 is triangular."""
     count = whitener.size // job.k
     _clear_squares(job)
@@ -64,7 +64,7 @@ def _write_leverage(job: Job, whitener: Floats, shape: int, out: Floats) -> None
         combine(variant, job, 0, depth, whitener + first, count, job.squares)
         first, width = first + width, PLAIN_TILE
     _weigh_squares(job)
-    _write(job, job.squares, 1.0, out)
+    _write(job, job.squares, unit, out)
 
 
 @kernel
@@ -112,7 +112,7 @@ def map_rows(
         x' linear
         y + x' negated_coef      for targets from `first_target` on, in their own units
         w |x' whitener|^2
-        w                        scaled
+        w
 
     Each matrix has k rows. `shape` describes both linear and whitener.
 
@@ -126,7 +126,7 @@ def map_rows(
     job.only_reads = products < PLAIN_TILE or tile_count(job) > 1
     if job.only_reads and tile_count(job) == 1:
         job.panel_rows = min(job.panel_rows, max(rows_in_l1(job.q), ROW_STEP))
-    row = start
+    row, weight_unit = start, 1.0 / job.scale[0] if job.weighted else 1.0
     while row < stop:
         rows, place, status = min(job.panel_rows, stop - row), out + (at + row - start), OK
         for tile in range(tile_count(job)):
@@ -136,9 +136,14 @@ def map_rows(
             if tile == 0 and values:
                 _write_values(job, linear, shape, place, n)
             if tile == 0 and whitener.size:
-                _write_leverage(job, whitener, shape, place + after_residuals * n)
+                _write_leverage(job, whitener, shape, weight_unit, place + after_residuals * n)
             if tile == 0 and with_weights:
-                _write(job, job.weights, 1.0, place + (after_residuals + min(whitener.size, 1)) * n)
+                _write(
+                    job,
+                    job.weights,
+                    weight_unit,
+                    place + (after_residuals + min(whitener.size, 1)) * n,
+                )
             if negated_coef.size:
                 _write_residuals(job, negated_coef, first_target, place + values * n, n)
         if status == OK:

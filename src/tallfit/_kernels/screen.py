@@ -5,7 +5,7 @@ import operator
 from typing import Any
 
 from .job import Job
-from .pack import INFINITE_GRADE, NAN_GRADE, suspect
+from .pack import INFINITE_GRADE, suspect
 from .prefetch import reading_ahead
 from .simd import (
     Var,
@@ -46,13 +46,14 @@ class _Findings:
         """Settle one vector of rows. Returns which are used."""
         job, numbers = self.job, lane_numbers() + i
         grade, live = job.grades.load(i), numbers < job.rows
-        present = live & (grade < NAN_GRADE)
+        present, missing = live & (grade < INFINITE_GRADE), grade > INFINITE_GRADE
         used = present & (weight > 0)
-        refused = (grade >= select(job.drops != 0, INFINITE_GRADE, NAN_GRADE)) | (weight < 0)
+        counts_infinity = (grade == INFINITE_GRADE) & (weight != 0)
+        refused = (missing & (job.drops == 0)) | counts_infinity | (weight < 0)
         self.first_refused.value = minimum(
             self.first_refused.value, select(live & refused, numbers, _NONE)
         )
-        self.missing.value += select(live & ~present, 1, 0)
+        self.missing.value += select(live & missing, 1, 0)
         self.used.value -= select(live & ~used, 1, 0)
         job.weights.store(i, select(used, weight, 0.0))
         job.panel.store(i, select(present, 1.0, 0.0))
@@ -116,7 +117,7 @@ def has_gap(job: Job) -> bool:
     """Whether any value packed for these rows so far is NaN or infinite."""
     found = Var(splat(False))
     with loop(0, job.suspect_count) as listed:
-        found.value |= job.grades.load(job.suspects[listed]) >= NAN_GRADE
+        found.value |= job.grades.load(job.suspects[listed]) >= INFINITE_GRADE
     return any_lane(found.value)
 
 

@@ -8,10 +8,18 @@ from .householder import fold_panel
 from .job import OK, STOPPED, TILE_ROW, Job
 from .panels import choose_tile, load_tile, tile_count
 from .pilot import take_residuals
+from .precision import FLOAT64_PRECISION
 from .screen import blank_unused, weigh
 from .simd import W, kernel
 from .state import SINGLE, reset
-from .survey import BLANK_COLUMNS, EVERY_COLUMN, SHIFTED_COLUMNS, find_peaks, pick_shifts
+from .survey import (
+    BLANK_COLUMNS,
+    EVERY_COLUMN,
+    SHIFTED_COLUMNS,
+    find_peaks,
+    note_rounding,
+    pick_shifts,
+)
 from .tiles import (
     EXACT,
     EXACT_WEIGHTED,
@@ -78,6 +86,8 @@ def _add_factor(job: Job) -> None:
 
 @kernel
 def _sum_tile(job: Job, mode: int) -> None:
+    if job.has_narrow and job.begin == 0:
+        note_rounding(job)
     if mode == RESIDUAL_SUMS:
         take_residuals(job)
     if job.suspect_count:
@@ -107,7 +117,7 @@ def sum_slice(job: Job, mode: int, start: int, stop: int) -> int:
     part, k, q = job.part, job.k, job.q
     reset(SINGLE, part, k, q)
     for j in range(q):
-        part.scale[j], part.precision[j], job.peaks[j] = job.scale[j], job.precision[j], 0.0
+        part.scale[j], part.precision[j], job.peaks[j] = job.scale[j], FLOAT64_PRECISION, 0.0
     job.shift = job.zeros
     status = OK if mode == MEASURE else _choose_shifts(job, mode, start, stop)
     if status != OK:

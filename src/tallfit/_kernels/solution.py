@@ -2,16 +2,17 @@
 
     RANK, NOBS, CENTRED         one cell each
     UNIT_STDERR                 k cells
-    RESIDUAL_NORM .. REMAINDER  a row of m cells each
+    RESIDUAL_NORM .. ROUNDING   a row of m cells each
     COEF                        k rows of m cells
 
 REMAINDER is what rounding the coefficients to float64 takes from a fitted value near the shift.
+ROUNDING is the largest residual norm that rounding could explain.
 """
 
 from .simd import inline
 
 RANK, NOBS, CENTRED, UNIT_STDERR = range(4)
-RESIDUAL_NORM, SIGMA, EXPLAINED_NORM, REMAINDER, COEF = range(5)
+RESIDUAL_NORM, SIGMA, EXPLAINED_NORM, REMAINDER, ROUNDING, COEF = range(6)
 
 
 @inline

@@ -6,7 +6,7 @@ so `scale[0]` multiplies the weights instead. After the header come rows of `ld`
 
     shift
     scale
-    precision           relative rounding of the column's input type
+    precision           relative rounding of the column's values
     k x (hi, lo)        row i of the weighted Gram matrix, valid from column i on
     1 x (hi, lo)        its whole diagonal
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .job import Job
+from .precision import value_precision
 from .prefetch import reading_ahead
 from .simd import (
     Floats,
@@ -51,6 +52,19 @@ def find_peaks(job: Job, which: int) -> None:
                 for row, each in zip([i, minimum(i + W, last)], largest, strict=True):
                     each.value = maximum(abs(column.load(row)), each.value)
             peaks[j] = fold(maximum(largest[0].value, largest[1].value), maximum)
+
+
+@vectorized()
+def note_rounding(job: Job) -> None:
+    """Give each of X's columns its type's precision, once a used value may have been rounded."""
+    noted, weights = job.part.precision, job.weights
+    with loop(1, job.k) as j, when(noted[j] < job.precision[j]):
+        column, worst = job.column(j), Var(splat(noted[j]))
+        shift, unit, precision = job.shift[j], 1.0 / job.scale[j], job.precision[j]
+        with loop(0, job.rows, W) as i:
+            own = value_precision((column.load(i) + shift) * unit, precision)
+            worst.value = maximum(select(weights.load(i) > 0, own, 0.0), worst.value)
+        noted[j] = fold(worst.value, maximum)
 
 
 @vectorized(variants=2)

@@ -1,13 +1,16 @@
 """What a new fit is refused or warned for."""
 
+from typing import Any
+
 import numpy as np
 
 from .._caller import warn_rank
+from .._engine.block import Block
 from .._errors import IllConditionedError, InputError
+from .._input.design import coefficient_names
 from .._kernels.methods import CHOLESKY
 from .._wording import listing
-from .conditioning import variance_inflation
-from .model import Model, coefficient_names
+from .model import Model
 
 #: Plain float64 sums lose about this factor of their 16 digits before six are in doubt.
 _CHOLESKY_INFLATION = 1e9
@@ -15,15 +18,14 @@ _CHOLESKY_INFLATION = 1e9
 
 def check_model(model: Model) -> None:
     """Refuse a fit that has no rows or too few digits, and warn of aliased columns."""
-    state, solution = model.state, model.solution
+    state, intercept = model.state, model.options.intercept
     if state.schema.given_names or state.k == 1:
-        coefficient_names(state.schema.names, model.options.intercept)
-    full_rank = float(solution.rank) == state.k - model.first
+        coefficient_names(state.schema.names, intercept)
+    full_rank = float(model.estimate.rank) == state.schema.p + intercept
     if not full_rank:
         require_rows(model)
     if state.method == CHOLESKY and not (
-        full_rank
-        and np.sum(variance_inflation(model, model.options.intercept)) < _CHOLESKY_INFLATION
+        full_rank and np.sum(model.basis.variance_inflation(intercept)) < _CHOLESKY_INFLATION
     ):
         raise IllConditionedError(
             'The columns are too nearly dependent for method="cholesky" to give six correct '
@@ -42,4 +44,28 @@ def require_rows(model: Model) -> None:
     if not state.nobs:
         causes = {"a missing value": state.dropped, "zero weight": state.tally.rows - state.dropped}
         told = " and ".join(f"{count} have {cause}" for cause, count in causes.items() if count)
-        raise InputError(f"No rows are left to fit: {told}. Check the columns and the weights.")
+        empty = _empty_columns(model) if state.dropped else []
+        advice = (
+            f"There are no values in {listing(empty)}."
+            if empty
+            else "Check the columns and the weights."
+        )
+        raise InputError(f"No rows are left to fit: {told}. {advice}")
+
+
+def _empty_columns(model: Model) -> list[str]:
+    if model.source is None:
+        return []
+    found: Any = model.source.reduce(_columns_with_values, set.union, model.options.pace)
+    schema = model.state.schema
+    names = ["weights", *schema.names, *schema.targets]
+    return [name for j, name in enumerate(names, -1) if j not in found]
+
+
+def _columns_with_values(block: Block) -> set[int]:
+    """Counting the weights as column -1."""
+    found = set() if block.weighted else {-1}
+    for piece in block.pieces(8 * block.schema.q):
+        has_values = ~np.isnan(piece.values(np.arange(piece.rows))).all(axis=0)
+        found.update(np.flatnonzero(has_values) - block.weighted)
+    return found

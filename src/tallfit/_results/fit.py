@@ -5,21 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.state import summarise
-from .._errors import InputError, TallfitError
+from .._errors import InputError
 from .._input.options import check_level
-from .._kernels.methods import AUTO, METHODS
+from .._kernels.methods import METHODS
 from .._lazy import Immutable, lazy
-from . import (
-    conditioning,
-    geometry,
-    hypotheses,
-    influence,
-    prediction,
-    sameness,
-    statistics,
-    summary,
-)
+from . import geometry, hypotheses, influence, nesting, prediction, statistics, summary
+from .attachment import attached
 from .checks import check_model
 from .covariance import Covariance
 from .layout import long_table
@@ -80,21 +71,23 @@ class Fit(Immutable):
     @lazy
     def coef(self) -> np.ndarray:
         """The estimates; NaN for aliased columns."""
-        return self._model.solution.coef.T
+        return self._model.estimate.coef.T
 
     @lazy
     def stderr(self) -> np.ndarray:
         """Their standard errors."""
         model = self._model
-        classical = statistics.stderr(model.solution).T
+        classical = statistics.stderr(model.estimate).T
         if self._robust is None:
             return classical
-        return classical * model.by_target(self._robust.spread(model.directions))
+        return classical * model.by_target(self._robust.spread(model.basis.directions))
 
     @lazy
     def tvalues(self) -> np.ndarray:
-        """coef / stderr."""
-        return statistics.ratio(self.coef, self.stderr)
+        """coef / stderr; NaN where both, or a robust error alone, are only rounding."""
+        estimate = self._model.estimate
+        unit = estimate.unit_stderr if self._flat else estimate.unit_stderr[:, None]
+        return statistics.tvalues(estimate, self.coef, self.stderr, unit)
 
     @lazy
     def pvalues(self) -> np.ndarray:
@@ -106,8 +99,10 @@ class Fit(Immutable):
     def cov(self) -> np.ndarray:
         """k x k: the covariance of the estimates."""
         model = self._model
-        sizes = np.atleast_2d(statistics.stderr(model.solution))
-        cov = self._covariance.joint(model.directions) * (sizes[:, :, None] * sizes[:, None, :])
+        sizes = np.atleast_2d(statistics.stderr(model.estimate))
+        cov = self._covariance.joint(model.basis.directions) * (
+            sizes[:, :, None] * sizes[:, None, :]
+        )
         return model.by_target(np.moveaxis(cov, 0, -1))
 
     def conf_int(self, level: float = 0.95) -> np.ndarray:
@@ -130,57 +125,57 @@ class Fit(Immutable):
     @property
     def df_resid(self) -> int:
         """nobs - rank."""
-        return int(statistics.df_resid(self._model.solution))
+        return int(statistics.df_resid(self._model.estimate))
 
     @lazy
     def rss(self) -> Any:
         """The weighted sum of squared residuals."""
-        return self._figure(statistics.rss(self._model.solution))
+        return self._figure(statistics.rss(self._model.estimate))
 
     @lazy
     def sigma(self) -> Any:
         """The residual standard error."""
-        return self._figure(self._model.solution.sigma)
+        return self._figure(self._model.estimate.sigma)
 
     @lazy
     def r2(self) -> Any:
         """R², centred if a constant lies in the span of the columns."""
-        return self._figure(statistics.r2(self._model.solution))
+        return self._figure(statistics.r2(self._model.estimate))
 
     @lazy
     def adj_r2(self) -> Any:
         """R² adjusted for the degrees of freedom."""
-        return self._figure(statistics.adj_r2(self._model.solution))
+        return self._figure(statistics.adj_r2(self._model.estimate))
 
     @lazy
     def fvalue(self) -> Any:
         """F for the fit against a constant, or against zero; after `robust`, the Wald F."""
         model = self._model
         if self._robust is None:
-            return self._figure(statistics.fvalue(model.solution))
+            return self._figure(statistics.fvalue(model.estimate))
         return model.by_target(hypotheses.overall_f(model, self._robust))
 
     @lazy
     def f_pvalue(self) -> Any:
         """The p-value of `fvalue`."""
-        tested = statistics.df_model(self._model.solution)
+        tested = statistics.df_model(self._model.estimate)
         return self._figure(statistics.f_pvalue(self.fvalue, tested, self._covariance.df))
 
     @lazy
     def loglik(self) -> Any:
         """The Gaussian log-likelihood."""
-        return self._figure(statistics.loglik(self._model.solution, self._model.state.log_weight))
+        return self._figure(statistics.loglik(self._model.estimate, self._model.state.log_weight))
 
     @lazy
     def aic(self) -> Any:
         """Akaike's criterion. As in R, sigma counts as a parameter."""
-        return self._figure(statistics.penalised(self._model.solution, self.loglik, 2))
+        return self._figure(statistics.penalised(self._model.estimate, self.loglik, 2))
 
     @lazy
     def bic(self) -> Any:
         """Schwarz's criterion. As in R, sigma counts as a parameter."""
         return self._figure(
-            statistics.penalised(self._model.solution, self.loglik, np.log(self.nobs))
+            statistics.penalised(self._model.estimate, self.loglik, np.log(self.nobs))
         )
 
     # How it was solved
@@ -188,7 +183,7 @@ class Fit(Immutable):
     @property
     def rank(self) -> int:
         """The number of coefficients that are not aliased."""
-        return int(self._model.solution.rank)
+        return int(self._model.estimate.rank)
 
     @property
     def aliased(self) -> np.ndarray:
@@ -198,7 +193,7 @@ class Fit(Immutable):
     @lazy
     def cond(self) -> float:
         """The 2-norm condition number of the kept columns, each at unit norm."""
-        return conditioning.condition_number(self._model)
+        return self._model.basis.condition_number()
 
     @property
     def method(self) -> str:
@@ -209,11 +204,7 @@ class Fit(Immutable):
 
     def summary(self) -> summary.Summary:
         """The coefficient table and whole-fit figures, as text. Reads no rows."""
-        count = self._model.state.schema.m
-        fits = map(self.target, range(min(count, summary.MOST_TARGETS)))
-        return summary.render(
-            [summary.section(each, each._model, each._covariance) for each in fits], count
-        )
+        return summary.summarise_fit(self, self._model, self._covariance)
 
     def _repr_html_(self) -> str:
         return self.summary().html
@@ -232,7 +223,7 @@ class Fit(Immutable):
         number = position_in(self.targets, j, "target")
         if self._flat:
             return self
-        model = self._model.subset(list(range(self._model.state.k)), [number], True)
+        model = self._model.subset(self._model.positions_of_columns(), [number], True)
         return Fit(model, self._robust and self._robust.of_target(number))
 
     def select(self, columns: Iterable[int | str] | int | str) -> "Fit":
@@ -244,12 +235,10 @@ class Fit(Immutable):
         wanted = (
             [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns
         )
-        chosen = [model.position(each) + model.first for each in wanted]
+        chosen = [model.position(each) for each in wanted]
         if len(set(chosen)) < len(chosen):
             raise InputError("select was given a column twice. List each one once.")
-        selected = model.subset(
-            [0, *filter(None, chosen)], list(range(model.state.schema.m)), self._flat
-        )
+        selected = model.subset(chosen, list(range(model.state.schema.m)), self._flat)
         check_model(selected)
         return Fit(selected)
 
@@ -258,31 +247,7 @@ class Fit(Immutable):
 
         The rows may come in any order or chunking. Their count and sums are checked.
         """
-        model = self._model
-        try:
-            return self._attached(
-                model.whole.state, model.whole.design, model.origin, data, y, weights
-            )
-        except TallfitError as error:
-            if model.origin is None:
-                raise
-            try:  # after `select` or `target`, the chosen columns alone will do
-                return self._attached(model.state, model.design, None, data, y, weights)
-            except TallfitError:
-                raise error from None
-
-    def _attached(self, fitted: Any, design: Any, origin: Any, *arguments: Any) -> "Fit":
-        model, source = self._model, design.attach(*arguments)
-        if not source.rereadable:
-            raise InputError(
-                "fit.on needs chunks that can be read again, not a one-shot iterator. "
-                "Pass a list, or a function that returns a fresh iterator."
-            )
-        given = summarise(source, AUTO, True, model.options.pace)
-        tally = sameness.check_fitted_rows(fitted, given).tally
-        return Fit(
-            Model(model.state, model.design, model.options, source, origin, tally), self._robust
-        )
+        return Fit(attached(self._model, data, y, weights), self._robust)
 
     def robust(self, kind: str = "HC3", *, groups: Any = None, lags: int | None = None) -> "Fit":
         """This fit with another covariance: "HC0" to "HC3", "cluster" or "HAC". Reads the rows.
@@ -295,13 +260,20 @@ class Fit(Immutable):
     # New rows
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predictions for new rows. A table's columns are matched by name."""
+        """Predictions for new rows; NaN for those outside the span of the fitted ones.
+
+        A table's columns are matched by name.
+        """
         return prediction.predict(self._model, X)
 
     def predict_interval(
-        self, X: Any, kind: str = "prediction", level: float = 0.95, weights: Any = 1
+        self, X: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
     ) -> prediction.Interval:
-        """Intervals for y in new rows of these weights, or ("confidence") for its mean."""
+        """Intervals for y in new rows, or ("confidence") for its mean.
+
+        weights  of the new rows, or their column's name. A weighted fit needs them, and by
+                 default looks for the column that `lm` was given.
+        """
         return prediction.predict_interval(self._model, self._covariance, X, kind, level, weights)
 
     # The fitted rows, read again. There is one entry for each input row; dropped rows are NaN.
@@ -346,7 +318,9 @@ class Fit(Immutable):
 
     def vif(self) -> np.ndarray:
         """The variance inflation factor of each column but the intercept; NaN if aliased."""
-        return conditioning.vif(self._model)
+        # A column's R² is centred if the other columns span a constant.
+        basis, centred = self._model.basis, bool(self._model.estimate.centred)
+        return basis.variance_inflation(centred & ~basis.makes_constant())
 
 
 def parts_of(fit: Fit) -> tuple[Model, Covariance]:
@@ -362,5 +336,5 @@ def anova(smaller: Fit, larger: Fit) -> hypotheses.FTest:
                 "anova compares two Fits with classical errors. For a robust test, "
                 "call larger.robust(...).wald(names) with the names of the extra columns."
             )
-    sameness.check_same_targets(smaller._model.state, larger._model.state)
+    nesting.check_nested(smaller._model, larger._model)
     return hypotheses.compare_nested(smaller._model, larger._model)

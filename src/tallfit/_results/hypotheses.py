@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import read_all
+from .._engine.columns import read_all
 from .._errors import InputError
-from .._input.tables import as_columns, is_table
+from .._input.kinds import is_table
+from .._input.tables import as_columns
 from .._wording import listing
 from . import statistics
-from .conditioning import is_perfect
 from .covariance import Covariance
 from .layout import text_table
 from .model import Model
@@ -102,36 +102,20 @@ def _restriction(model: Model, a: Any) -> np.ndarray:
 
 def _estimate(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """rows @ coef for each target; and each as a unit vector among the effects, with a length."""
-    state, factor = model.state, model.factor
-    scaled = np.zeros((len(rows), state.k))
-    scaled[:, model.first :] = rows * state.column_scale[model.first : state.k]
-    null = factor.relations[model.first :][model.aliased]
-    sizes = np.abs(
-        scaled / np.where(model.column_norms[: state.k] > 0, model.column_norms[: state.k], 1.0)
-    ).max(axis=1)
-    allowed = 1e-9 * (
-        np.abs(scaled) @ np.abs(null.T)
-        + np.outer(sizes, model.column_norms[model.first : state.k][model.aliased])
-    )
-    unknowable = (np.abs(scaled @ null.T) > allowed) & (rows[:, model.aliased] != 0).any(axis=1)[
-        :, None
-    ]
+    names_aliased = (rows[:, model.aliased] != 0).any(axis=1)
+    unknowable = model.basis.breaks_relations(rows[names_aliased]).any(axis=0)
     if unknowable.any():
-        names = np.array(model.names, object)[model.aliased][unknowable.any(axis=0)]
+        names = np.array(model.names, object)[model.aliased][unknowable]
         raise InputError(
             f"That cannot be estimated: it depends on {listing(names)}, which is aliased. "
             "Leave it out."
         )
-    scaled[:, 1:] -= scaled[:, :1] * state.shift[1 : state.k]
-    peaks = np.abs(scaled).max(axis=1, keepdims=True)
-    directions = scaled / np.where(peaks > 0, peaks, 1.0) @ factor.whitener
-    norms = np.linalg.norm(directions, axis=1, keepdims=True)
-    if not norms.all():
+    directions, lengths = model.basis.resolve(rows)
+    if not directions.any(axis=1).all():
         raise InputError(
             "A contrast is all zeros, so there is nothing to test. Give some column a weight."
         )
-    estimates = rows @ np.nan_to_num(np.atleast_2d(model.solution.coef)).T
-    return estimates, directions / norms, norms * peaks * state.root_weight_scale
+    return rows @ np.nan_to_num(np.atleast_2d(model.estimate.coef)).T, directions, lengths
 
 
 def _null_values(value: Any, name: str, shape: tuple[int, int]) -> np.ndarray:
@@ -148,15 +132,10 @@ def _null_values(value: Any, name: str, shape: tuple[int, int]) -> np.ndarray:
 def contrast(model: Model, covariance: Covariance, a: Any, value: Any) -> Contrast:
     estimates, direction, length = _estimate(model, _restriction(model, a)[None])
     stderr = (covariance.spread(direction) * length * model.sigma)[0]
-    tvalue = statistics.ratio(
-        (estimates - _null_values(value, "value", estimates.shape))[0], stderr
-    )
-    return Contrast(
-        *map(
-            model.by_target,
-            [estimates[0], stderr, tvalue, statistics.t_pvalue(tvalue, covariance.df)],
-        )
-    )
+    gaps = (estimates - _null_values(value, "value", estimates.shape))[0]
+    tvalue = statistics.tvalues(model.estimate, gaps, stderr, length[0])
+    results = estimates[0], stderr, tvalue, statistics.t_pvalue(tvalue, covariance.df)
+    return Contrast(*map(model.by_target, results))
 
 
 def _f_test(model: Model, statistic: np.ndarray, tested: int, df: float) -> FTest:
@@ -170,14 +149,29 @@ def _is_one_restriction(A: Any) -> bool:
     return len(A) > 0 and all(isinstance(a, numbers.Real) for a in A)
 
 
+def _refuse_indices(model: Model, A: Any) -> None:
+    """A list such as [0, 1, 2] could be some columns, or the numbers of one restriction."""
+    if hasattr(A, "keys") or isinstance(A, str) or not isinstance(A, Collection):
+        return
+    is_index = [isinstance(a, numbers.Integral) and 0 <= int(a) < len(model.names) for a in A]
+    if is_index and all(is_index) and len(set(A)) == len(A):
+        numbers_given = [*map(int, A)]
+        raise InputError(
+            f"{numbers_given} could mean columns or one restriction. To test that those columns "
+            f"are zero, write {[model.names[a] for a in numbers_given]}; for one restriction with "
+            f"a number for each column, put it in a list of its own: [{numbers_given}]."
+        )
+
+
 def _named_rows(A: Any) -> list[dict[str, float]]:
     columns = as_columns(A, "A")
-    rows = np.column_stack(read_all(columns.arrays, 0, columns.rows))
+    rows = np.column_stack(read_all(columns.groups, 0, columns.rows))
     return [dict(zip(columns.names or (), row, strict=True)) for row in rows]
 
 
 def wald(model: Model, covariance: Covariance, A: Any, b: Any) -> FTest:
     A = _named_rows(A) if is_table(A) and not isinstance(A, Mapping) else A
+    _refuse_indices(model, A)
     restrictions = [_restriction(model, a) for a in ([A] if _is_one_restriction(A) else A)]
     if not restrictions:
         raise InputError("wald needs at least one restriction: a list of names, or a matrix.")
@@ -187,68 +181,53 @@ def wald(model: Model, covariance: Covariance, A: Any, b: Any) -> FTest:
         raise InputError(
             "Some restrictions are combinations of the others. Leave the redundant ones out."
         )
-    gaps = statistics.ratio(
-        (estimates - _null_values(b, "b", estimates.shape)) / lengths, model.sigma
-    )
-    return _f_test(
-        model, covariance.wald(basis, left.T @ gaps / sizes[:, None]), len(basis), covariance.df
-    )
+    gaps = (estimates - _null_values(b, "b", estimates.shape)) / lengths
+    statistic = _wald_f(model, covariance, basis, left.T @ gaps / sizes[:, None])
+    return _f_test(model, statistic, len(basis), covariance.df)
 
 
-def _effects_test(model: Model, covariance: Covariance, basis: np.ndarray) -> np.ndarray:
-    return covariance.wald(
-        basis, statistics.ratio(basis @ model.factor.effects, model.scaled_sigma)
-    )
+def _wald_f(
+    model: Model, covariance: Covariance, axes: np.ndarray, effects: np.ndarray
+) -> np.ndarray:
+    """For each target, the F that its effects along these orthonormal rows are zero."""
+    statistic = covariance.wald(axes, statistics.ratio(effects, model.sigma))
+    size = np.hypot.reduce(effects, axis=0, initial=0.0)
+    return statistics.beyond_rounding(model.estimate, statistic, size)
 
 
 def overall_f(model: Model, covariance: Covariance) -> np.ndarray:
     """The Wald F that the fit is no better than a constant, or than zero if it spans none."""
-    factor = model.factor
-    basis = np.eye(model.state.k)[factor.kept]
-    if model.solution.centred:
-        basis = np.linalg.svd(factor.mean_z[factor.kept][None])[2][1:] @ basis
-    return _effects_test(model, covariance, basis)
+    basis = model.basis
+    axes = basis.axes(basis.kept)
+    if model.estimate.centred:
+        axes = np.linalg.svd((axes @ basis.constant)[None])[2][1:] @ axes
+    return _wald_f(model, covariance, axes, axes @ basis.effects)
 
 
+@statistics.quietly
 def sequential_anova(model: Model, covariance: Covariance) -> Anova:
-    state, factor = model.state, model.factor
+    basis, estimate = model.basis, model.estimate
     terms: dict[str, list[int]] = {}
-    for j, term in enumerate(model.design.terms(), 1):
-        if factor.kept[j]:
-            terms.setdefault(term, []).append(j)
-    identity, solution = np.eye(state.k), model.solution
-    effects = factor.effects / state.target_scale / state.root_weight_scale
-    df = np.array([*map(len, terms.values()), int(statistics.df_resid(solution))])
-    sum_sq = np.array(
-        [
-            *(np.sum(effects[each] ** 2, axis=0) for each in terms.values()),
-            np.atleast_1d(statistics.rss(solution)),
-        ]
-    )
-    fvalue = np.array(
-        [
-            *(_effects_test(model, covariance, identity[each]) for each in terms.values()),
-            model.sigma * np.nan,
-        ]
-    )
-    pvalue = statistics.f_pvalue(fvalue, df[:, None], covariance.df)
-    return Anova([*terms, "Residuals"], df, *map(model.by_target, [sum_sq, fvalue, pvalue]))
+    for position, term in zip(model.positions_of_columns(), model.design.terms(), strict=True):
+        if basis.kept[position]:
+            terms.setdefault(term, []).append(position)
+    sum_sq, fvalue = [], []
+    for axes in map(basis.axes, terms.values()):
+        effects = axes @ basis.effects
+        sum_sq.append(np.sum(effects**2, axis=0))
+        fvalue.append(_wald_f(model, covariance, axes, effects))
+    df = np.array([*map(len, terms.values()), int(statistics.df_resid(estimate))])
+    sums = np.array([*sum_sq, np.atleast_1d(statistics.rss(estimate))])
+    fvalues = np.array([*fvalue, model.sigma * np.nan])
+    pvalues = statistics.f_pvalue(fvalues, df[:, None], covariance.df)
+    return Anova([*terms, "Residuals"], df, *map(model.by_target, [sums, fvalues, pvalues]))
 
 
+@statistics.quietly
 def compare_nested(smaller: Model, larger: Model) -> FTest:
-    tested = int(larger.solution.rank - smaller.solution.rank)
-    if tested <= 0:
-        raise InputError(
-            "The second fit must have more coefficients than the first: call anova(smaller, "
-            "larger)."
-        )
-    small, large = (np.atleast_1d(each.solution.residual_norm) for each in (smaller, larger))
-    if np.any((small < large * (1 - 1e-9)) & ~is_perfect(larger)):
-        raise InputError(
-            "The fits are not nested: the larger one fits worse. "
-            "Give it all the smaller one's columns."
-        )
-    gain = statistics.ratio(np.maximum(small - large, 0.0), larger.sigma) * statistics.ratio(
-        small + large, larger.sigma
-    )
-    return _f_test(larger, gain / tested, tested, float(statistics.df_resid(larger.solution)))
+    estimate = larger.estimate
+    tested = int(estimate.rank - smaller.estimate.rank)
+    small, large = (np.atleast_1d(each.estimate.residual_norm) for each in (smaller, larger))
+    gain = np.sqrt(np.maximum(small - large, 0.0)) * np.sqrt(small + large)
+    statistic = statistics.beyond_rounding(estimate, (gain / larger.sigma) ** 2 / tested, gain)
+    return _f_test(larger, statistic, tested, float(statistics.df_resid(estimate)))

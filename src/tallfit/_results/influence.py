@@ -10,6 +10,7 @@ from .._engine.rows import NOTHING, RowValues, collect_rows, reduce_rows
 from .._lazy import Immutable, lazy
 from . import statistics
 from .model import Model
+from .span import collect_fitted_rows
 
 
 def snap_to_one(leverage: np.ndarray, tolerance: float) -> np.ndarray:
@@ -20,35 +21,37 @@ def snap_to_one(leverage: np.ndarray, tolerance: float) -> np.ndarray:
 
 def leverage(model: Model) -> np.ndarray:
     values = collect_rows(model.require_source(), model.row_map(leverage=True), model.options.pace)
-    return snap_to_one(values[0], model.factor.tolerance)
+    return snap_to_one(values[0], model.basis.tolerance)
+
+
+def cooks_distance(squared: Any, leverage: Any, complement: Any, rank: float) -> Any:
+    """From a row's squared standardized residual, its leverage, and one less that."""
+    return squared * leverage / (complement * rank)
 
 
 class Measures(NamedTuple):
     """The formulas for some rows. They hold no Model, so that they can travel to a cluster."""
 
-    sigma: np.ndarray  # targets x 1, for the scaled weights
+    sigma: np.ndarray  # targets x 1; NaN if the residuals are only rounding
     rank: float
     df: float
     tolerance: float
 
     @classmethod
     def of(cls, model: Model) -> "Measures":
-        solution, sigma = model.solution, model.sigma[:, None] * model.state.root_weight_scale
-        return cls(
-            sigma,
-            float(solution.rank),
-            float(statistics.df_resid(solution)),
-            model.factor.tolerance,
-        )
+        estimate = model.estimate
+        sigma = np.where(statistics.is_exact_fit(estimate), np.nan, model.sigma)[:, None]
+        df = float(statistics.df_resid(estimate))
+        return cls(sigma, float(estimate.rank), df, model.basis.tolerance)
 
-    def room(self, rows: RowValues) -> np.ndarray:
+    def complement(self, rows: RowValues) -> np.ndarray:
         """1 - leverage; NaN where that is zero, as the fit without such a row is not defined."""
-        room = 1 - snap_to_one(rows.leverage, self.tolerance)
-        room[room == 0] = np.nan
-        return room
+        complement = 1 - snap_to_one(rows.leverage, self.tolerance)
+        complement[complement == 0] = np.nan
+        return complement
 
     def standardized(self, rows: RowValues) -> np.ndarray:
-        return rows.residuals / self.sigma * np.sqrt(rows.weights / self.room(rows))
+        return rows.residuals / self.sigma * np.sqrt(rows.weights / self.complement(rows))
 
     def _sigma_ratio(self, standardized: np.ndarray) -> np.ndarray:
         """sigma, over sigma without the row."""
@@ -61,20 +64,20 @@ class Measures(NamedTuple):
         return standardized * self._sigma_ratio(standardized)
 
     def cooks(self, rows: RowValues) -> np.ndarray:
-        return (rows.residuals / (self.sigma * self.room(rows))) ** 2 * (
-            rows.weights * rows.leverage / self.rank
-        )
+        squares = (rows.residuals / self.sigma) ** 2 * rows.weights
+        complement = self.complement(rows)
+        return cooks_distance(squares / complement, rows.leverage, complement, self.rank)
 
     def dffits(self, rows: RowValues) -> np.ndarray:
-        return self.studentized(rows) * np.sqrt(rows.leverage / self.room(rows))
+        return self.studentized(rows) * np.sqrt(rows.leverage / self.complement(rows))
 
     def dfbetas(self, rows: RowValues) -> np.ndarray:
         return rows.values[:, None] * (
-            self.studentized(rows) * np.sqrt(rows.weights / self.room(rows))
+            self.studentized(rows) * np.sqrt(rows.weights / self.complement(rows))
         )
 
     def loo_residuals(self, rows: RowValues) -> np.ndarray:
-        return rows.residuals / self.room(rows)
+        return rows.residuals / self.complement(rows)
 
     def press(self, _: Any, pieces: Any) -> Any:
         return sum(
@@ -86,7 +89,8 @@ class Measures(NamedTuple):
 class Influence(Immutable):
     """Per-row diagnostics as in R's `influence.measures`. Each reads the rows when first used.
 
-    Rows of leverage one have NaN for all but `leverage`. With m targets, a last axis is added.
+    Rows of leverage one have NaN for all but `leverage`, and in an exact fit so has all that is
+    measured in sigmas. With m targets, a last axis is added.
     """
 
     _model: Model
@@ -101,11 +105,9 @@ class Influence(Immutable):
         model = self._model
         m = model.state.schema.m
         shape = (linear.shape[1], m) if linear.size else (m,)
-        row_map = model.row_map(linear, residuals=True, leverage=True, weights=True)
-        finish = partial(measure, Measures.of(model))
-        values = collect_rows(
-            model.require_source(), row_map, model.options.pace, finish, int(np.prod(shape))
-        )
+        finish, width = partial(measure, Measures.of(model)), int(np.prod(shape))
+        wanted = dict.fromkeys(["residuals", "leverage", "weights"], True)
+        values = collect_fitted_rows(model, width, linear, finish, **wanted)
         return model.by_target(np.moveaxis(values.reshape(*shape, -1), -1, 0))
 
     @lazy
@@ -137,7 +139,7 @@ class Influence(Immutable):
     def dfbetas(self) -> np.ndarray:
         """rows x k: the change in each coefficient, in standard errors. NaN if aliased."""
         model = self._model
-        return self._collect(Measures.dfbetas, model.factor.whitener @ model.directions.T)
+        return self._collect(Measures.dfbetas, model.basis.whitener @ model.basis.directions.T)
 
     @lazy
     def loo_residuals(self) -> np.ndarray:
@@ -149,7 +151,6 @@ class Influence(Immutable):
         """The weighted sum of the squared `loo_residuals`."""
         model = self._model
         row_map = model.row_map(residuals=True, leverage=True, weights=True)
-        total = reduce_rows(
-            model.require_source(), row_map, Measures.of(model).press, np.add, model.options.pace
-        )
-        return model.by_target(total / model.state.weight_scale)
+        source, task = model.require_source(), Measures.of(model).press
+        total = reduce_rows(source, row_map, task, np.add, model.options.pace, in_order=False)
+        return model.by_target(total)

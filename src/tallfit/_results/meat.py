@@ -1,24 +1,44 @@
 """Sums of outer products of scores, in forms that merge across parts of the rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.block import Block, Schema
+from .._engine.block import Block
+from .._engine.factorisation import Unshifted
 from .._engine.labels import add_by_code, number_keys, number_values
-from .._engine.products import products
+from .._engine.schema import Schema
 from .._engine.state import state_of
 from .._kernels.methods import AUTO
 
+#: With more, a State for each target costs more than one matrix product for them all.
+_FEW_TARGETS = 8
+
 
 def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """targets x k x k sums of w s s', for scores that are targets x k x rows."""
-    m, k, rows = scores.shape
+    """targets x k x k sums of w s s'. `scores` is targets x k x rows.
+
+    With `weights`, which is targets x rows and NaN in rows to leave out, it is 1 x k x rows.
+    """
+    m, (k, rows) = len(scores if weights is None else weights), scores.shape[1:]
+    if m > _FEW_TARGETS:
+        return _outer_sum_of_many(scores, weights)
     total = np.zeros((m, k, k))
     for target in range(m if rows else 0):
-        arrays = (scores[target].T,) if weights is None else (weights[target], scores[target].T)
+        arrays = (scores[target].T,) if weights is None else (weights[target], scores[0].T)
         block = Block(arrays, Schema(k, 0), weights is not None, rows)
-        total[target] = products(state_of(AUTO, True, block))[0][1:, 1:]
+        total[target] = Unshifted(state_of(AUTO, True, block)).products()[0][1:, 1:]
+    return total
+
+
+def _outer_sum_of_many(scores: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    if weights is None:
+        return scores @ scores.swapaxes(1, 2)
+    used = ~np.isnan(weights).all(axis=0)
+    weights, shared = (each if used.all() else each[:, used] for each in (weights, scores[0]))
+    total = np.empty((len(weights), len(shared), len(shared)))
+    for i, column in enumerate(shared):
+        total[:, i, i:] = total[:, i:, i] = weights @ (shared[i:] * column).T
     return total
 
 
@@ -85,27 +105,55 @@ class WindowSums(NamedTuple):
 
     @classmethod
     def of(cls, scores: np.ndarray, lags: int) -> "WindowSums":
-        rows = scores.shape[-1]
-        windows = _moving_sums(scores, lags + 1)
-        return cls(
-            lags,
-            outer_sum(windows),
+        head, tail = (
             scores[..., :lags].copy(),
-            scores[..., max(rows - lags, 0) :].copy(),
+            scores[..., max(scores.shape[-1] - lags, 0) :].copy(),
         )
+        return cls(lags, outer_sum(_moving_sums(scores, lags + 1)), head, tail)
 
     def then(self, later: "WindowSums") -> "WindowSums":
         lags = self.lags
         across = WindowSums.of(np.concatenate([self.tail, later.head], axis=-1), lags).outer
         head = np.concatenate([self.head, later.head[..., : lags - self.head.shape[-1]]], axis=-1)
         tail = np.concatenate([self.tail, later.tail], axis=-1)
-        return WindowSums(
-            lags,
-            self.outer + later.outer + across,
-            head,
-            tail[..., max(tail.shape[-1] - lags, 0) :],
+        tail = tail[..., max(tail.shape[-1] - lags, 0) :]
+        return WindowSums(lags, self.outer + later.outer + across, head, tail)
+
+
+class ScoreRun(NamedTuple):
+    """Consecutive scores: some summed, and after them some that wait.
+
+    Joining two WindowSums costs L rows' work, so scores wait until there are several times L.
+    """
+
+    lags: int
+    summed: WindowSums | None
+    waiting: list[np.ndarray]
+
+    @classmethod
+    def of(cls, scores: np.ndarray, lags: int) -> "ScoreRun":
+        return cls(lags, None, [scores])._settled_if_due()
+
+    def _settled_if_due(self) -> "ScoreRun":
+        is_due = sum(each.shape[-1] for each in self.waiting) >= 2 * self.lags
+        return self._settled() if is_due else self
+
+    def _settled(self) -> "ScoreRun":
+        if not self.waiting:
+            return self
+        scores = (
+            self.waiting[0] if len(self.waiting) == 1 else np.concatenate(self.waiting, axis=-1)
         )
+        sums = WindowSums.of(scores, self.lags)
+        return ScoreRun(self.lags, self.summed.then(sums) if self.summed else sums, [])
+
+    def then(self, later: "ScoreRun") -> "ScoreRun":
+        if later.summed is None:
+            return self._replace(waiting=self.waiting + later.waiting)._settled_if_due()
+        earlier = self._settled().summed
+        return later._replace(summed=earlier.then(later.summed) if earlier else later.summed)
 
     def total(self) -> np.ndarray:
-        padding = WindowSums.of(np.zeros((*self.head.shape[:2], self.lags)), self.lags)
-        return padding.then(self).then(padding).outer / (self.lags + 1)
+        sums: Any = self._settled().summed
+        padding = WindowSums.of(np.zeros((*sums.head.shape[:2], self.lags)), self.lags)
+        return padding.then(sums).then(padding).outer / (self.lags + 1)

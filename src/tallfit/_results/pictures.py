@@ -1,18 +1,19 @@
 """The numbers behind the plots."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.rows import collect_rows
+from .._engine.rows import NOTHING, RowValues, collect_rows
 from .._errors import InputError
-from .._input.design import Design
 from .._input.options import check_level
-from . import geometry, statistics
+from . import statistics
 from .fit import Fit, parts_of
+from .influence import Measures, cooks_distance
 from .model import Model
-from .prediction import predict_interval
+from .prediction import bands
 
 
 class Curve(NamedTuple):
@@ -22,77 +23,86 @@ class Curve(NamedTuple):
     grid: np.ndarray
     mean: np.ndarray
     confidence: tuple[np.ndarray, np.ndarray] | None
-    prediction: tuple[np.ndarray, np.ndarray]
+    prediction: tuple[np.ndarray, np.ndarray] | None
 
 
-def used(fit: Fit, *results: Callable[[], np.ndarray]) -> list[np.ndarray]:
-    """The used rows that have all these results: their numbers, then the results there."""
+def plotted_model(fit: Fit) -> Model:
     if not isinstance(fit, Fit) or len(fit.targets) != 1:
         raise InputError("A plot needs a Fit with one target. Of several, pass fit.target(j).")
-    model, values = parts_of(fit)[0], [result().reshape(-1) for result in results]
-    keep = np.logical_and.reduce([np.isfinite(each) for each in values])
-    if fit.nobs + fit.n_dropped < len(keep):
-        keep &= (
-            collect_rows(model.require_source(), model.row_map(weights=True), model.options.pace)[0]
-            > 0
-        )
+    return parts_of(fit)[0]
+
+
+def _with_weights(finish: Callable[[RowValues], Any], rows: RowValues) -> np.ndarray:
+    return np.vstack([*finish(rows), rows.weights])
+
+
+def _read(
+    model: Model, finish: Callable[[RowValues], Any], width: int, form: np.ndarray = NOTHING
+) -> list[np.ndarray]:
+    """In one pass: the numbers of the used rows that have all `width` results, then those."""
+    row_map = model.row_map(form, residuals=True, leverage=not form.size, weights=True)
+    source, pace = model.require_source(), model.options.pace
+    *values, weights = collect_rows(
+        source, row_map, pace, partial(_with_weights, finish), width + 1
+    )
+    keep = np.logical_and.reduce([weights > 0, *map(np.isfinite, values)])
     if not keep.any():
         raise InputError(
             "No row has a value to plot: the fit is perfect, or has no residual degrees of freedom."
         )
-    return (
-        [np.arange(len(keep)), *values]
-        if keep.all()
-        else [np.flatnonzero(keep), *(each[keep] for each in values)]
-    )
+    return [np.flatnonzero(keep), *(each if keep.all() else each[keep] for each in values)]
 
 
-def _column(fit: Fit) -> np.ndarray:
-    """The values of the fit's only predictor."""
-    state = parts_of(fit)[0].state
-    return geometry.mapped(parts_of(fit)[0], np.array([[state.shift[1]], [1.0]]) / state.scale[1])
+def _forms_and_residuals(rows: RowValues) -> list[np.ndarray]:
+    return [rows.values, rows.residuals]
+
+
+def _with_residuals(model: Model, form: np.ndarray) -> list[np.ndarray]:
+    return _read(model, _forms_and_residuals, form.shape[1] + 1, form)
+
+
+def fitted_and_residuals(fit: Fit) -> list[np.ndarray]:
+    model = plotted_model(fit)
+    return _with_residuals(model, model.basis.predictor)
+
+
+def _influence_of(measures: Measures, rows: RowValues) -> list[np.ndarray]:
+    return [measures.standardized(rows), rows.leverage, measures.cooks(rows)]
+
+
+def influence(fit: Fit) -> list[np.ndarray]:
+    """The rows' numbers, standardized residuals, leverages and Cook's distances."""
+    model = plotted_model(fit)
+    return _read(model, partial(_influence_of, Measures.of(model)), 3)
 
 
 def regression(fit: Fit, level: float) -> Curve:
-    level = check_level(level)
-    _, fitted, residuals = used(fit, fit.fitted, fit.residuals)
-    fit, y = fit.target(0), fitted + residuals
-    model = parts_of(fit)[0]
-    if model.state.k != 2:
+    model, level = plotted_model(fit), check_level(level)
+    has_limits = not model.state.is_weighted  # else each row has its own
+    if model.state.schema.p != 1:
+        _, fitted, residuals = fitted_and_residuals(fit)
         grid = np.array([fitted.min(), fitted.max()])
-        half = statistics.t_quantile(level, fit.df_resid) * fit.sigma
-        return Curve("Fitted value", fitted, y, grid, grid, None, (grid - half, grid + half))
-    _, x = used(fit, lambda: _column(fit))
+        half = statistics.t_quantile(level, fit.df_resid) * model.sigma
+        limits = (grid - half, grid + half) if has_limits else None
+        return Curve("Fitted value", fitted, fitted + residuals, grid, grid, None, limits)
+    forms = np.hstack([model.state.column_form(0), model.basis.predictor])
+    _, x, fitted, residuals = _with_residuals(model, forms)
     grid = np.linspace(x.min(), x.max(), 200)
-    # By its own values, not through a formula that may have made them.
-    bare = Model(model.state, Design(model.state.schema), model.options, None)
-    confidence, prediction = (
-        predict_interval(bare, parts_of(fit)[1], grid, kind, level, 1)
-        for kind in ("confidence", "prediction")
-    )
-    return Curve(
-        fit.names[-1],
-        x,
-        y,
-        grid,
-        confidence.mean,
-        (confidence.lower, confidence.upper),
-        (prediction.lower, prediction.upper),
-    )
-
-
-def is_weighted(fit: Fit) -> bool:
-    return parts_of(fit)[0].state.log_weight != 0
+    mean, new_row = bands(model, parts_of(fit)[1], grid[:, None], level)
+    confidence, limits = ((each.lower.ravel(), each.upper.ravel()) for each in (mean, new_row))
+    curves = mean.mean.ravel(), confidence, limits if has_limits else None
+    return Curve(fit.names[-1], x, fitted + residuals, grid, *curves)
 
 
 def added_variable(fit: Fit, column: Any) -> tuple[str, float, np.ndarray, np.ndarray, np.ndarray]:
-    rows, x, residuals = used(fit, lambda: fit.partial_out(column), fit.residuals)
-    position = parts_of(fit)[0].position(column)
+    model = plotted_model(fit)
+    position = model.position(column)
     name, slope = fit.names[position], fit.coef[position].item()
     if fit.aliased[position]:
         raise InputError(
             f"{name!r} is aliased, so it adds nothing to the other columns. Plot another."
         )
+    rows, x, residuals = _with_residuals(model, model.basis.partial_residual_form(position))
     return name, slope, rows, x, residuals + slope * x
 
 
@@ -148,11 +158,7 @@ def normal_quantiles(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndar
     return ndtri((ranks + 1 - offset) / (n + 1 - 2 * offset)), np.sort(values)[ranks]
 
 
-def cooks_distance(fit: Fit, leverage: np.ndarray, standardized: np.ndarray) -> np.ndarray:
-    return (standardized / cooks_contour(fit, leverage, 1.0)) ** 2
-
-
 @statistics.quietly
 def cooks_contour(fit: Fit, leverage: np.ndarray, distance: float) -> np.ndarray:
     """The standardized residual at which a row of this leverage has this Cook's distance."""
-    return np.sqrt(distance * fit.rank * (1 - leverage) / leverage)
+    return np.sqrt(distance / cooks_distance(1.0, leverage, 1 - leverage, fit.rank))

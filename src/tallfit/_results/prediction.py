@@ -1,13 +1,16 @@
 """Predictions for new rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._engine.block import read_rows
-from .._engine.rows import RowMap, RowValues, collect_rows
+from .._engine.block import Block
+from .._engine.columns import read_rows
+from .._engine.rows import RowMap, RowValues, collect_rows, first_column
+from .._engine.source import BlockSource, Pace
 from .._errors import InputError
 from .._input.blocks import weight_column
 from .._input.options import check_choice, check_level
@@ -15,6 +18,7 @@ from .._input.tables import check_same_index, row_index
 from . import statistics
 from .covariance import Covariance
 from .model import Model
+from .span import collect_new_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Interval:
 
 
 def predict(model: Model, X: Any) -> np.ndarray:
-    values = collect_rows(model.design.new_rows(X), model.prediction_map, model.options.pace)
+    values = collect_new_rows(model, X, model.prediction_map)
     return values[0] if model.state.schema.flat_target else values.T
 
 
@@ -40,16 +44,59 @@ def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndar
     return np.concatenate([rows.values[:m], covariance.spread(rows.values[m:].T).T])
 
 
-def _new_weights(weights: Any, rows: int) -> np.ndarray:
+def _given_weights(weights: Any, rows: int) -> np.ndarray:
     scalar = np.ndim(weights) == 0
     column = weight_column([weights] if scalar else weights, 1 if scalar else rows)
-    values = read_rows(column.arrays[0], 0, column.rows)[0].astype(float).ravel()
+    values = read_rows(column.groups[0], 0, column.rows)[0].astype(float).ravel()
     if not np.all((values > 0) & np.isfinite(values)):
-        raise InputError(
-            "The weights of new rows must be positive and finite: each is the precision of that "
-            "row's noise."
-        )
+        raise _bad_weights()
     return values
+
+
+def _bad_weights() -> InputError:
+    return InputError(
+        "The weights of new rows must be positive and finite: each is the precision of that row's "
+        "noise."
+    )
+
+
+def _weights_from_table(model: Model, X: Any, name: str | None) -> Any:
+    """A column's nulls and zeros mean what they do in a fit: no value, and no precision."""
+    source = model.design.new_weights(X, name)
+    if source is None and model.state.is_weighted:
+        raise InputError(
+            "The fit is weighted, so a prediction interval needs the new rows' weights, on the "
+            'same scale. Pass weights=, or kind="confidence" for the mean.'
+        )
+    if source is None:
+        return 1.0
+    weights = first_column(source, model.options.pace)
+    if np.any(weights < 0):
+        raise _bad_weights()
+    return weights
+
+
+def _means_and_errors(
+    model: Model, covariance: Covariance, collect: Callable[..., np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """targets x rows, the errors in sigmas. `collect` takes a RowMap, a finish and its width."""
+    basis, m = model.basis, model.state.schema.m
+    if covariance.meat is None:
+        row_map = RowMap(model.state, None, basis.predictor, whitener=basis.whitener)
+    else:
+        row_map = RowMap(model.state, None, np.hstack([basis.predictor, basis.whitener]))
+    values = collect(row_map, partial(_mean_and_spread, covariance, m), 2 * m)
+    return values[:m], values[m:]
+
+
+@statistics.quietly
+def _interval(
+    model: Model, reach: Any, mean: np.ndarray, spread: np.ndarray, weights: Any
+) -> Interval:
+    """With no `weights`, it is for the mean."""
+    stderr = (spread if weights is None else np.hypot(spread, weights**-0.5)) * model.sigma[:, None]
+    half = reach * stderr
+    return Interval(*(model.by_target(each.T) for each in (mean, mean - half, mean + half, stderr)))
 
 
 def predict_interval(
@@ -58,17 +105,23 @@ def predict_interval(
     check_choice(kind, "kind", ("prediction", "confidence"))
     check_same_index({"X": row_index(X), "weights": row_index(weights)})
     reach = statistics.t_quantile(check_level(level), covariance.df)
-    state, whitener, m = model.state, model.factor.whitener, model.state.schema.m
-    if covariance.meat is None:
-        row_map = RowMap(state, None, model.predictor, whitener=whitener)
+    mean, spread = _means_and_errors(model, covariance, partial(collect_new_rows, model, X))
+    if kind == "confidence":
+        weights = None
+    elif weights is None or isinstance(weights, str):
+        weights = _weights_from_table(model, X, weights)
     else:
-        row_map = RowMap(state, None, np.hstack([model.predictor, whitener]))
-    finish = partial(_mean_and_spread, covariance, m)
-    values = collect_rows(model.design.new_rows(X), row_map, model.options.pace, finish, 2 * m)
-    mean, stderr = values[:m], values[m:]
-    stderr *= state.root_weight_scale
-    if kind == "prediction":
-        np.hypot(stderr, _new_weights(weights, mean.shape[1]) ** -0.5, out=stderr)
-    stderr *= model.sigma[:, None]
-    half = reach * stderr
-    return Interval(*(model.by_target(each.T) for each in (mean, mean - half, mean + half, stderr)))
+        weights = _given_weights(weights, mean.shape[1])
+    return _interval(model, reach, mean, spread, weights)
+
+
+def bands(model: Model, covariance: Covariance, X: np.ndarray, level: float) -> list[Interval]:
+    """For the mean and for a row of weight 1, at the fit's own columns, whatever made those."""
+    collect = partial(_collect_matrix, X)
+    mean, spread = _means_and_errors(model, covariance, collect)
+    reach = statistics.t_quantile(level, covariance.df)
+    return [_interval(model, reach, mean, spread, weights) for weights in (None, 1.0)]
+
+
+def _collect_matrix(X: np.ndarray, row_map: RowMap, finish: Any, width: int) -> np.ndarray:
+    return collect_rows(BlockSource(Block.of_matrix(X)), row_map, Pace(), finish, width)

@@ -1,26 +1,27 @@
-"""Each statistic, once, as a function of a Solution. They broadcast over its leading axes."""
+"""Each statistic, once, as a function of an Estimate. They broadcast over its leading axes."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .._engine.solution import Solution
+from .._estimators.estimate import Estimate
 
 #: Undefined values are NaN, without a warning.
 quietly = np.errstate(all="ignore")
 
 
-def df_resid(solution: Solution) -> np.ndarray:
-    return solution.nobs - solution.rank
+def df_resid(estimate: Estimate) -> np.ndarray:
+    counts = estimate.counts
+    return counts.copies - counts.absorbed - estimate.rank
 
 
-def df_model(solution: Solution) -> np.ndarray:
-    return solution.rank - solution.centred
+def df_model(estimate: Estimate) -> np.ndarray:
+    return estimate.rank - estimate.centred
 
 
-def stderr(solution: Solution) -> np.ndarray:
-    return solution.unit_stderr * solution.sigma[..., None]
+def stderr(estimate: Estimate) -> np.ndarray:
+    return estimate.unit_stderr * estimate.sigma[..., None]
 
 
 @quietly
@@ -28,43 +29,74 @@ def ratio(top: Any, bottom: Any) -> np.ndarray:
     return np.divide(top, bottom)
 
 
-@quietly
-def rss(solution: Solution) -> np.ndarray:
-    return solution.residual_norm**2
+def is_exact_fit(estimate: Estimate) -> np.ndarray:
+    """Whether the residuals are no more than rounding."""
+    return estimate.residual_norm <= estimate.rounding_norm
 
 
 @quietly
-def r2(solution: Solution) -> np.ndarray:
+def beyond_rounding(estimate: Estimate, statistic: Any, effect: Any) -> np.ndarray:
+    """A test's statistic, unless the fit is exact: then infinite if its effect is real, else NaN.
+
+    effect  what is tested, signed as the statistic is, in the units of the residual norm
+    """
+    decided = is_exact_fit(estimate) & (df_resid(estimate) > 0)
+    if not decided.any():
+        return statistic
+    verdict = np.where(np.abs(effect) > estimate.rounding_norm, np.copysign(np.inf, effect), np.nan)
+    return np.where(decided, verdict, statistic)
+
+
+@quietly
+def tvalues(estimate: Estimate, gaps: np.ndarray, stderr: np.ndarray, unit: Any) -> np.ndarray:
+    """gaps / stderr, or NaN if that variance is only rounding. The Estimate's axes come last.
+
+    unit  the classical standard error if sigma were 1
+    """
+    statistic = np.divide(gaps, stderr, out=np.full(stderr.shape, np.nan), where=stderr > 0)
+    if not is_exact_fit(estimate).any():
+        return statistic
+    return beyond_rounding(estimate, statistic, np.where(np.isnan(stderr), np.nan, gaps / unit))
+
+
+@quietly
+def rss(estimate: Estimate) -> np.ndarray:
+    return estimate.residual_norm**2
+
+
+@quietly
+def r2(estimate: Estimate) -> np.ndarray:
     return (
-        solution.explained_norm / np.hypot(solution.explained_norm, solution.residual_norm)
+        estimate.explained_norm / np.hypot(estimate.explained_norm, estimate.residual_norm)
     ) ** 2
 
 
 @quietly
-def adj_r2(solution: Solution) -> np.ndarray:
-    total_norm = np.hypot(solution.explained_norm, solution.residual_norm)
-    return 1 - (solution.sigma / total_norm) ** 2 * (solution.nobs - solution.centred)
+def adj_r2(estimate: Estimate) -> np.ndarray:
+    total_norm = np.hypot(estimate.explained_norm, estimate.residual_norm)
+    return 1 - (estimate.sigma / total_norm) ** 2 * (estimate.counts.copies - estimate.centred)
 
 
 @quietly
-def fvalue(solution: Solution) -> np.ndarray:
-    return (solution.explained_norm / solution.sigma) ** 2 / df_model(solution)
+def fvalue(estimate: Estimate) -> np.ndarray:
+    statistic = (estimate.explained_norm / estimate.sigma) ** 2 / df_model(estimate)
+    return beyond_rounding(estimate, statistic, estimate.explained_norm)
 
 
 @quietly
-def loglik(solution: Solution, log_weight: float) -> np.ndarray:
-    n = solution.nobs
-    log_variance = 2 * np.log(solution.residual_norm) - np.log(n)
+def loglik(estimate: Estimate, log_weight: float) -> np.ndarray:
+    n = estimate.counts.copies
+    log_variance = 2 * np.log(estimate.residual_norm) - np.log(n)
     return (log_weight - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
 
 
-def penalised(solution: Solution, log_likelihood: Any, penalty: Any) -> np.ndarray:
+def penalised(estimate: Estimate, log_likelihood: Any, penalty: Any) -> np.ndarray:
     """AIC or BIC. As in R, sigma counts as a parameter."""
-    return penalty * (solution.rank + 1) - 2 * log_likelihood
+    return penalty * (estimate.rank + estimate.counts.absorbed + 1) - 2 * log_likelihood
 
 
-def aliased(solution: Solution) -> np.ndarray:
-    return np.isnan(solution.unit_stderr)
+def aliased(estimate: Estimate) -> np.ndarray:
+    return np.isnan(estimate.unit_stderr)
 
 
 def limits(centre: np.ndarray, half_width: np.ndarray, axis: int) -> np.ndarray:

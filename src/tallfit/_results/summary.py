@@ -1,10 +1,13 @@
 """The summary, laid out as R's `summary.lm`."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._wording import listing
 from . import statistics
-from .conditioning import is_perfect
 from .covariance import Covariance
 from .layout import html_table, html_text, one_line, text_table
 from .model import Model
@@ -13,7 +16,11 @@ _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MARKS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
 
 #: Targets shown before the rest are left to `target(j)`.
-MOST_TARGETS = 20
+_MOST_TARGETS = 20
+
+#: A column is all but dependent if its residual on the others is within rounding to six digits
+#: of its size, and its spread is not to blame: a timestamp's is small too.
+_ROUNDED_INFLATION, _INVOLVED_INFLATION = 1e10, 1e4
 
 
 class Summary(str):
@@ -42,34 +49,42 @@ def _probability(value: float) -> str:
     return "< 2e-16" if value < 2e-16 else _number(value, 3)
 
 
-def _coefficient_rows(fit: Any) -> list[list[str]]:
+def _coefficient_rows(fit: Any, own: Callable[[Any], Any]) -> list[list[str]]:
     rows = [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
-    for name, aliased, coef, stderr, t, p in zip(
-        fit.names, fit.aliased, fit.coef, fit.stderr, fit.tvalues, fit.pvalues, strict=True
-    ):
+    columns = map(own, (fit.coef, fit.stderr, fit.tvalues, fit.pvalues))
+    for name, aliased, coef, stderr, t, p in zip(fit.names, fit.aliased, *columns, strict=True):
         mark = next((mark for limit, mark in _MARKS if p < limit), "")
-        cells = [
-            _number(coef, 7),
-            _number(stderr, 5),
-            f"{t:.3f}" if abs(t) < 1e6 else _number(t, 4),
-            _probability(p),
-            mark,
-        ]
+        tvalue = f"{t:.3f}" if abs(t) < 1e6 else _number(t, 4)
+        cells = [_number(coef, 7), _number(stderr, 5), tvalue, _probability(p), mark]
         rows.append([name, *(["NA"] * 4 + [""] if aliased else cells)])
     return rows
 
 
-def section(fit: Any, model: Model, covariance: Covariance) -> Section:
-    """The summary of a Fit with one flat target."""
-    target, formula = model.state.schema.targets[0], model.design.formula
-    above = [f"Formula: {formula}"] if formula else []
-    if not formula or model.origin:
-        above.append(f"Response: {target}")
-    gone = int(fit.aliased.sum())
-    above += [
-        "",
-        "Coefficients:" + (f" ({gone} not defined because of singularities)" if gone else ""),
+def _dependence_note(fit: Any, model: Model) -> list[str]:
+    basis = model.basis
+    involved = basis.variance_inflation(model.options.intercept) > _INVOLVED_INFLATION
+    if not np.any(involved & (basis.variance_inflation(False) > _ROUNDED_INFLATION)):
+        return []
+    names = np.array(model.state.schema.names, object)[involved]
+    return [
+        f"Nearly dependent columns (cond = {fit.cond:.2g}): {listing(names)}. If only rounding "
+        "tells them apart, as in a text file, their coefficients mean nothing: leave one out."
     ]
+
+
+def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j: int) -> Section:
+    def own(values: Any) -> Any:
+        return values if model.state.schema.flat_target else values[..., j]
+
+    estimate, formula = model.estimate, model.design.formula
+    above = [f"Formula: {formula}"] if formula else []
+    if not formula or model.whole.state.schema.m > 1:
+        above.append(f"Response: {fit.targets[j]}")
+    if model.state.is_weighted:
+        above.append("Fitted by weighted least squares")
+    gone = int(fit.aliased.sum())
+    singular = f" ({gone} not defined because of singularities)" if gone else ""
+    above += ["", f"Coefficients:{singular}"]
 
     below = ["---", _LEGEND, ""]
     if covariance.meat is not None:
@@ -77,32 +92,46 @@ def section(fit: Any, model: Model, covariance: Covariance) -> Section:
             f"Standard errors: {covariance.label}; tests on {covariance.df:.0f} degrees of freedom"
         )
     below.append(
-        f"Residual standard error: {_number(fit.sigma, 5)} on {fit.df_resid} degrees of freedom"
+        f"Residual standard error: {_number(own(fit.sigma), 5)} "
+        f"on {fit.df_resid} degrees of freedom"
     )
     if fit.n_dropped:
         plural = "s" if fit.n_dropped > 1 else ""
         below.append(f"  ({fit.n_dropped} observation{plural} deleted due to missingness)")
-    note = "" if model.solution.centred else " (uncentred)"
+    kind = "" if estimate.centred else " (uncentred)"
     below.append(
-        f"Multiple R-squared{note}: {_number(fit.r2, 4)},  Adjusted R-squared: "
-        f"{_number(fit.adj_r2, 4)}"
+        f"Multiple R-squared{kind}: {_number(own(fit.r2), 4)},  Adjusted R-squared: "
+        f"{_number(own(fit.adj_r2), 4)}"
     )
-    tested = int(statistics.df_model(model.solution))
-    if tested:
+    if tested := int(statistics.df_model(estimate)):
         below.append(
-            f"F-statistic{note}: {_number(fit.fvalue, 5)} on {tested} and {covariance.df:.0f} DF,  "
-            f"p-value: {_probability(fit.f_pvalue)}"
+            f"F-statistic{kind}: {_number(own(fit.fvalue), 5)} on {tested} and "
+            f"{covariance.df:.0f} DF,  p-value: {_probability(own(fit.f_pvalue))}"
         )
-    if is_perfect(model)[0]:
-        below.append("Essentially perfect fit: the standard errors and tests may be unreliable.")
-    return Section(above, _coefficient_rows(fit), below)
+    if own(statistics.is_exact_fit(estimate)):
+        below.append(
+            "Essentially perfect fit: the residuals, and so the errors, are only rounding."
+        )
+    return Section(above, _coefficient_rows(fit, own), below + notes)
 
 
-def render(sections: list[Section], targets: int) -> Summary:
+def summarise_fit(fit: Any, model: Model, covariance: Covariance) -> Summary:
+    m, notes = model.state.schema.m, _dependence_note(fit, model)
+    sections = [_section(fit, model, covariance, notes, j) for j in range(min(m, _MOST_TARGETS))]
+    return _render(sections, m)
+
+
+def _render(sections: list[Section], targets: int) -> Summary:
     rest = targets - len(sections)
     more = [f"... and {rest} more targets: see fit.target(j).summary()"] if rest else []
     texts = [
-        "\n".join([*map(one_line, each.above), text_table(each.table, left=(0, 5)), *each.below])
+        "\n".join(
+            [
+                *map(one_line, each.above),
+                text_table(each.table, left=(0, 5)),
+                *map(one_line, each.below),
+            ]
+        )
         for each in sections
     ]
     summary = Summary("\n\n".join(texts + more))

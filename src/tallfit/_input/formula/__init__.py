@@ -1,1 +1,1 @@
-"""Formulas: formulaic parses them, and the columns are made here, a piece at a time."""
+"""Formulas: parsed, learnt from the rows, then frozen as a Design that makes their columns."""

@@ -1,102 +1,146 @@
 """The design of a formula fit."""
 
-import copy
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.block import Block, Deferred, Schema, pick_columns, read_rows
-from ..._engine.rows import RowMap, reduce_rows
-from ..._engine.source import Pace, Source
-from ..._engine.state import State
+from ..._caller import warn_input
+from ..._engine.block import Block
+from ..._engine.columns import ColumnGroup, Deferred, pick_columns, read_rows, width_of
+from ..._engine.schema import Schema
+from ..._engine.source import Source
 from ..._errors import FormulaError, InputError
-from ..batches import Batches
-from ..blocks import check_width, weight_column
-from ..chunks import is_named_row, one_row
-from ..design import Design
+from ..batches import Batches, as_batches
+from ..blocks import weight_column
+from ..chunks import is_flat, is_named_row, one_row
+from ..design import INTERCEPT, Design
+from ..kinds import is_table
+from ..source import UserSource
 from ..tables import Table, check_same_index, check_unique, row_index
-from .coding import Operand, Product, full_rank_products
-from .levels import merge_levels, scan_levels, used_levels
-from .scope import Scope
+from .coding import Operand, Product, Term, full_rank_products
+from .expression import Expression
+from .probe import acts_row_by_row
 from .source import TableSource
-from .terms import Term, parse
-from .variables import Variable
-
-T = TypeVar("T")
+from .variables import NULL, UNUSED, Factor, Variable
 
 
+class _Side(NamedTuple):
+    """The products that make one side's columns, and which of those are wanted; None for all."""
+
+    products: tuple[Product, ...]
+    picks: list[int] | None = None
+
+    def _made(self) -> list[tuple[Product, int]]:
+        return [(product, j) for product in self.products for j in range(product.width)]
+
+    def columns(self) -> list[tuple[Product, int]]:
+        made = self._made()
+        return made if self.picks is None else [made[j] for j in self.picks]
+
+    def narrowed(self, wanted: list[int]) -> "_Side":
+        columns = self.columns()
+        chosen = [columns[j] for j in wanted]
+        needed = _Side(tuple(dict.fromkeys(product for product, _ in chosen)))
+        places = {column: place for place, column in enumerate(needed._made())}
+        return needed._replace(picks=[places[column] for column in chosen])
+
+    def variables(self) -> list[Variable]:
+        return [operand.variable for product in self.products for operand in product.operands]
+
+    def groups(self, table: Table, fitted_rows: bool) -> tuple[ColumnGroup, ...]:
+        groups = tuple(product.group(table, fitted_rows) for product in self.products)
+        return groups if self.picks is None else (pick_columns(groups, self.picks),)
+
+
+@dataclass(frozen=True, eq=False)
 class FormulaDesign(Design):
-    """Learns levels and transforms from the fitted rows, and applies them to any table."""
+    """Levels and transforms that were learnt from the fitted rows, to be applied to any table.
 
-    def __init__(
-        self, formula: str, batches: Batches, weights: Any, borrowed: Mapping[str, Any], pace: Pace
-    ) -> None:
-        self.formula, self.weights_name = formula, weights if isinstance(weights, str) else None
-        sides = parse(formula, batches.names)
-        scope = Scope(batches.names, borrowed)
-        variables: dict[str, Variable] = {}
-        left, right = ([Term(term, variables, scope) for term in side] for side in sides)
-        self.intercept = any(not term.variables for term in right)
-        self._left, self._right = left, [term for term in right if term.variables]
-        for variable in variables.values():
-            variable.learn(batches, pace)
-        for variable in (each for term in left for each in term.variables):
-            if variable.is_factor:
-                raise FormulaError(
-                    f"The response {variable.name} holds text or categories. "
-                    "Convert it to numbers, or compare it with a level, as in I(y == 'yes')."
-                )
-        self.factors = [variable for variable in variables.values() if variable.is_factor]
-        scan_levels(self.factors, batches, pace)
-        self._lay_out()
+    quoted  the columns whose names need backticks to tell them from other terms'
+    """
 
-    def _lay_out(self) -> None:
-        coded = full_rank_products([term.variables for term in self._right], self.intercept)
-        products = [
-            Product(operands, term.multiplier, term.name)
-            for term, own in zip(self._right, coded, strict=True)
-            for operands in own
-        ]
-        check_width(sum(product.width for product in products), "The formula")
-        self._products = [product for product in products if product.width]
-        self._responses = [
-            Product(tuple(map(Operand, term.variables)), term.multiplier, term.name)
-            for term in self._left
-        ]
-        names, targets = (
-            tuple(name for each in side for name in each.names())
-            for side in (self._products, self._responses)
+    schema: Schema
+    formula: str = field()  # no default, though Design has one
+    weights_name: str | None
+    intercept: bool
+    target_terms: tuple[Term, ...]
+    right_terms: tuple[Term, ...]
+    targets: _Side
+    predictors: _Side
+    quoted: frozenset[Variable]
+
+    @classmethod
+    def of(
+        cls,
+        formula: str,
+        left: tuple[Term, ...],
+        right: tuple[Term, ...],
+        intercept: bool,
+        weights_name: str | None,
+    ) -> "FormulaDesign":
+        targets = _Side(tuple(Product(term, tuple(map(Operand, term.variables))) for term in left))
+        predictors = _Side(tuple(full_rank_products(right, intercept)))
+        quoted = _clashing(predictors, [INTERCEPT] * intercept) | _clashing(targets, [])
+        names, target_names = (
+            tuple(name for each in side.products for name in each.names(quoted))
+            for side in (predictors, targets)
         )
         check_unique(names, "The formula")
-        self.schema = Schema(len(names), len(targets), names, targets, len(targets) == 1)
-        #: The columns and targets that are wanted, of those that the products make; None for all.
-        self._picks: list[int] | None = None
-        self._target_picks: list[int] | None = None
+        schema = Schema(len(names), len(target_names), names, target_names, len(target_names) == 1)
+        parts = left, right, targets, predictors, quoted
+        return cls(schema, formula, weights_name, intercept, *parts)
 
     def terms(self) -> list[str]:
-        terms = [product.term for product in self._products for _ in range(product.width)]
-        return terms if self._picks is None else [terms[j] for j in self._picks]
+        return [product.term.name(self.quoted) for product, _ in self.predictors.columns()]
 
     def subset(self, columns: list[int], targets: list[int], flat: bool) -> "FormulaDesign":
-        design = copy.copy(self)
-        design.schema = super().subset(columns, targets, flat).schema
-        design._products, design._picks = _narrowed(self._products, self._picks, columns)
-        design._responses, design._target_picks = _narrowed(
-            self._responses, self._target_picks, targets
+        schema = self.schema.subset(columns, targets, flat)
+        predictors = self.predictors.narrowed(columns)
+        is_whole = columns == list(range(self.schema.p))
+        return replace(
+            self,
+            schema=schema,
+            formula=self.formula if is_whole else self._formula_of(predictors, schema.names),
+            targets=self.targets.narrowed(targets),
+            predictors=predictors,
         )
-        return design
 
-    def variables(self, with_targets: bool) -> list[Variable]:
-        products = self._products + self._responses * with_targets
-        used = [operand.variable for product in products for operand in product.operands]
-        return list(dict.fromkeys(used + self._lone_factors() * with_targets))
+    def _formula_of(self, chosen: _Side, names: list[str]) -> str:
+        """A term that has lost some of its columns is written as those that are left."""
+        widths: Counter[Term] = Counter()
+        for product in full_rank_products(self.right_terms, self.intercept):
+            widths[product.term] += product.width
+        terms = [product.term for product, _ in chosen.columns()]
+        kept = Counter(terms)
+        parts = [
+            term.spelling() if kept[term] == widths[term] else name
+            for term, name in zip(terms, names, strict=True)
+        ]
+        right = [*["0"] * (not self.intercept), *dict.fromkeys(parts)] or ["1"]
+        return f"{' + '.join(map(Term.spelling, self.target_terms))} ~ {' + '.join(right)}"
 
-    def _lone_factors(self) -> list[Variable]:
-        """Factors of one level have no column, yet their nulls are missing values."""
-        return [factor for factor in self.factors if len(factor.levels) <= 1]
+    def variables(self) -> list[Variable]:
+        """All of the formula's, whether or not they have a column."""
+        terms = self.target_terms + self.right_terms
+        return list(dict.fromkeys(each for term in terms for each in term.variables))
+
+    def factors(self) -> list[Factor]:
+        return [each for each in self.variables() if isinstance(each, Factor)]
+
+    def with_factors(self, changed: dict[Variable, Factor]) -> "FormulaDesign":
+        right = tuple(
+            term._replace(variables=tuple(changed.get(each, each) for each in term.variables))
+            for term in self.right_terms
+        )
+        return self.of(self.formula, self.target_terms, right, self.intercept, self.weights_name)
+
+    def _row_marking_factors(self) -> list[Factor]:
+        """Those with rows that no column marks: of an unused level, or null beside a lone one."""
+        return [each for each in self.factors() if len(each.levels) == 1 or each.unused]
 
     def source(self, batches: Batches, weights: Any) -> TableSource:
         """The rows to be fitted."""
@@ -104,105 +148,109 @@ class FormulaDesign(Design):
             raise InputError(
                 "With data that is read in batches, weights must be the name of one of its columns."
             )
-        columns = self.columns(True) + ([weights] if isinstance(weights, str) else [])
+        used = self.predictors.variables() + self.targets.variables() + self._row_marking_factors()
+        columns = _columns_of(used) + [weights] * isinstance(weights, str)
         return TableSource(batches, columns, partial(self._encode_fitted, weights))
 
     def _encode_fitted(self, weights: Any, table: Table) -> Block:
-        weighing: tuple[Any, ...] = ()
+        weighing: tuple[ColumnGroup, ...] = ()
         if isinstance(weights, str):
             weighing = (table.numbers(weights),)
         elif weights is not None:
-            weighing = weight_column(weights, table.rows).arrays
+            weighing = weight_column(weights, table.rows).groups
         check_same_index({"data": table.row_index, "weights": row_index(weights)})
-        targets = _columns(self._responses, self._target_picks, table, True)
-        for factor in self._lone_factors():
-            codes, places = factor.codes(table, True)
-            targets = tuple(_blanked(each, places[codes]) for each in targets)
-        arrays = weighing + _columns(self._products, self._picks, table, True) + targets
-        return Block.of(arrays, self.schema, weights is not None, table.rows)
+        targets = self.targets.groups(table, True)
+        for factor in self._row_marking_factors():
+            targets = tuple(_marked(each, *factor.codes(table, True)) for each in targets)
+        groups = weighing + self.predictors.groups(table, True) + targets
+        return Block.of(groups, self.schema, weights is not None, table.rows)
 
     def _encode_new(self, table: Table) -> Block:
-        for variable in self.variables(False):
-            expression = variable.expression
-            if (
-                expression
-                and not expression.is_row_wise
-                and not (expression.carries_over and expression.acts_row_by_row(table))
-            ):
+        for variable in dict.fromkeys(self.predictors.variables()):
+            if not (variable.carries_over and acts_row_by_row(variable.expression, table)):
                 raise FormulaError(
                     f"{variable.name} depends on the other rows of its table, so on new rows it "
                     "would mean something else. Add it to the table as a column, and fit that."
                 )
-        for factor in self._lone_factors():
-            if set(factor.columns()) <= set(table.names):
-                factor.codes(table, False)  # refuses an unseen level
-        arrays = _columns(self._products, self._picks, table, False)
-        return Block.of(
-            arrays, Schema(self.schema.p, 0, self.schema.given_names), False, table.rows
-        )
-
-    def columns(self, fitted_rows: bool) -> list[str]:
-        """The columns of the data that are read."""
-        return [name for variable in self.variables(fitted_rows) for name in variable.columns()]
+            _warn_of_extrapolation(variable.expression, table)
+        for factor in self.factors():
+            if len(factor.levels) == 1 and all(name in table for name in factor.columns()):
+                factor.codes(table, False)  # it has no column, but refuses an unseen level
+        groups = self.predictors.groups(table, False)
+        return Block.of(groups, self.schema.without_targets(), False, table.rows)
 
     def new_rows(self, X: Any) -> Source:
-        rows = one_row(X) if is_named_row(X) else X
-        return Batches(rows).source(self.columns(False), self._encode_new)
+        columns = _columns_of(self.predictors.variables())
+        return as_batches(_as_table(X, columns)).source(columns, self._encode_new)
 
-    def attach(self, data: Any, y: Any, weights: Any) -> Source:
+    def new_weights(self, X: Any, name: str | None) -> Source | None:
+        batches = as_batches(_as_table(X, _columns_of(self.predictors.variables())))
+        name = self.weights_name if name is None and self.weights_name in batches.names else name
+        return None if name is None else batches.source([name], partial(_one_column, name))
+
+    def attach(self, data: Any, y: Any, weights: Any) -> UserSource:
         if y is not None:
             raise InputError("A fit from lm takes its response from the table: call fit.on(data).")
-        batches = Batches(data)
-        batches.forget()
-        return self.source(batches, self.weights_name if weights is None else weights)
-
-    def drop_unused_levels(self, source: TableSource, state: State, pace: Pace) -> bool:
-        """Forget the levels that only dropped or weightless rows have. True if there were any."""
-        if not self.factors or not 0 < state.nobs < state.tally.rows:
-            return False
-        row_map = RowMap(state, None, with_weights=True)
-        found = reduce_rows(
-            replace(source, labels=tuple(factor.labels for factor in self.factors)),
-            row_map,
-            partial(used_levels, self.factors),
-            merge_levels,
-            pace,
-        )
-        for factor, used in zip(self.factors, found, strict=True):
-            factor.unused = [level for level in factor.levels if level not in used.levels]
-            factor.levels = [level for level in factor.levels if level in used.levels]
-        self._lay_out()
-        return any(factor.unused for factor in self.factors)
+        return self.source(as_batches(data), self.weights_name if weights is None else weights)
 
 
-def _narrowed(
-    products: list[Product], picks: list[int] | None, wanted: list[int]
-) -> tuple[list[Product], list[int]]:
-    """The products that make the wanted columns, and where those stand among what they make."""
-    made = [(product, j) for product in products for j in range(product.width)]
-    chosen = [made[j if picks is None else picks[j]] for j in wanted]
-    needed = list(dict.fromkeys(product for product, _ in chosen))
-    places = {
-        column: place
-        for place, column in enumerate(
-            (product, j) for product in needed for j in range(product.width)
-        )
-    }
-    return needed, [places[column] for column in chosen]
+def _one_column(name: str, table: Table) -> Block:
+    return Block.of((table.numbers(name),), Schema(1, 0, (name,)), False, table.rows)
 
 
-def _columns(
-    products: list[Product], picks: list[int] | None, table: Table, fitted_rows: bool
-) -> tuple[Any, ...]:
-    arrays = tuple(product.columns(table, fitted_rows) for product in products)
-    return arrays if picks is None else (pick_columns(arrays, picks),)
+def _columns_of(variables: Sequence[Variable]) -> list[str]:
+    return list(dict.fromkeys(name for variable in variables for name in variable.columns()))
 
 
-def _blanked(columns: Any, codes: np.ndarray) -> Deferred:
-    def read(start: int, stop: int) -> list[np.ndarray]:
-        return [
-            np.where(codes[start:stop] < 0, np.nan, each.T).T
-            for each in read_rows(columns, start, stop)
-        ]
+def _as_table(X: Any, columns: list[str]) -> Any:
+    """New rows may be one named row, or the bare values of the only column that is read."""
+    if len(columns) == 1 and not is_table(X):
+        name = getattr(X, "name", None)
+        is_row = is_named_row(X) and columns[0] in map(str, X.index) and str(name) != columns[0]
+        is_column = np.isscalar(X) or (is_flat(X) and not any(map(is_table, _items(X))))
+        if is_column and not is_row:
+            named = columns[0] if name is None or name == "" else str(name)
+            return {named: [X] if np.isscalar(X) else X}
+    return one_row(X) if is_named_row(X) else X
 
-    return Deferred(1, read, 8)
+
+def _items(X: Any) -> Sequence[Any]:
+    return X[:1] if isinstance(X, list | tuple) else []
+
+
+def _clashing(side: _Side, reserved: list[str]) -> frozenset[Variable]:
+    """The bare columns whose names could be, and here are, mistaken for other terms'."""
+    names = reserved + [name for product in side.products for name in product.names(())]
+    terms = [term.name(()) for term in dict.fromkeys(each.term for each in side.products)]
+    if len(set(names)) == len(names) and len(set(terms)) == len(terms):
+        return frozenset()
+    bare = [each for each in side.variables() if each.name == each.expression.column]
+    return frozenset(each for each in bare if each.spelling != each.name or each.name in reserved)
+
+
+def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray) -> Deferred:
+    """A null level makes the target missing. An unused one makes it infinite.
+
+    Only rows that are dropped or weightless have an unused level, and in those infinity is
+    ignored: so they are counted as they were, and have no fitted value.
+    """
+    marks = np.select([places == NULL, places == UNUSED], [np.nan, np.inf], 0.0)
+
+    def make(start: int, stop: int) -> list[np.ndarray]:
+        own = marks[codes[start:stop]]
+        with np.errstate(invalid="ignore"):
+            return [(each.T + own).T for each in read_rows(target, start, stop)]
+
+    return Deferred(width_of(target), make, 8 * width_of(target))
+
+
+def _warn_of_extrapolation(expression: Expression, table: Table) -> None:
+    for transform, argument in expression.transforms():
+        if bounds := transform.trusted_range():
+            values = np.asarray(argument.reader(table)(0, table.rows).astype(float))
+            if count := np.count_nonzero((values < bounds[0]) | (values > bounds[1])):
+                warn_input(
+                    f"In {count:,} of the new rows, {expression.text} is outside the {bounds[0]:g} "
+                    f"to {bounds[1]:g} that it was fitted on, and its end polynomials are "
+                    "continued. cr() would continue as a straight line."
+                )

@@ -1,55 +1,89 @@
 """What the names in a formula refer to."""
 
+import ast
+import builtins
 import copy
+import numbers
 from collections.abc import Mapping
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._errors import FormulaError
 from ..._wording import suggestion
-from . import syntax
-from .transforms import MERGEABLE, SPLINES
+from . import syntax, traps
+from .library import CONTRAST_NAMES, contrast_schemes
+from .quoting import is_spellable, quoted_name, spelling
 
-_CODINGS = ("contr", "Treatment", "Sum", "Poly", "Helmert", "Diff")
+_FUNCTIONS = {"np": np, "I": syntax.identity, "exp10": syntax.exp10} | {
+    name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "exp2", "sqrt")
+}
+_UNDEFINED: Any = object()
 
 
-class Scope:
-    """What names mean: first the data's columns, then the caller's variables, then formulaic's."""
+class Scope(NamedTuple):
+    """What names mean: first the data's columns, then the caller's variables, then our own.
 
-    def __init__(self, columns: list[str], borrowed: Mapping[str, Any]) -> None:
-        self.columns = dict.fromkeys(columns)
-        self.borrowed = borrowed
-        self.provided = syntax.provided_names()
+    formula     its text outside quotes, for hints
+    in_options  as for a spline's knots or a factor's contrasts, which cannot be rows: an array
+                may be borrowed, and a column is the last thing that a name could mean
+    """
 
-        self.allows_arrays = False
-
-    def for_options(self) -> "Scope":
-        """An option, such as a spline's knots, may be an array: it cannot be taken for rows."""
-        scope = copy.copy(self)
-        scope.allows_arrays = True
-        return scope
+    columns: Mapping[str, None]
+    borrowed: Mapping[str, Any]
+    formula: str
+    in_options: bool = False
 
     def column(self, name: str) -> str:
-        if name not in self.columns:
-            raise FormulaError(
-                f"The formula uses {name!r}, which is not a column of the data. "
-                f"{suggestion(name, self.columns)}"
-            )
-        return name
+        if name in self.columns:
+            return name
+        unquoted = [each for each in self.columns if name in each and each in self.formula]
+        if awkward := [each for each in unquoted if not is_spellable(each)]:
+            hint = f"The column {awkward[0]!r} needs backticks: write {spelling(awkward[0])}."
+        else:
+            hint = suggestion(name, self.columns)
+        raise FormulaError(f"The formula uses {name!r}, which is not a column of the data. {hint}")
+
+    def column_named(self, node: ast.Name, attribute: str = "") -> str | None:
+        """The column that a Name, perhaps followed by this attribute, stands for, if any."""
+        if (quoted := quoted_name(node)) is not None:
+            return self.column(quoted)
+        if node.id not in self.columns:
+            return None
+        other = self._find(node.id, False) if attribute or self.in_options else _UNDEFINED
+        is_module = isinstance(other, ModuleType) and hasattr(other, attribute)
+        return None if is_module or (self.in_options and other is not _UNDEFINED) else node.id
 
     def value(self, name: str, is_called: bool) -> Any:
-        # A caller's stray `C`, or patsy's `Treatment`, must not displace the formula's own.
-        is_grammar = name in _CODINGS or (is_called and name in ("C", "I", *MERGEABLE, *SPLINES))
-        own = self.borrowed.get(name, self)
-        allowed = syntax.is_borrowable(own) or (self.allows_arrays and isinstance(own, np.ndarray))
-        if allowed and not is_grammar and (callable(own) or not is_called):
-            return copy.deepcopy(own) if isinstance(own, list | dict | set | np.ndarray) else own
-        if name in self.provided:
-            return self.provided[name]
+        value = self._find(name, is_called)
+        if value is not _UNDEFINED:
+            return (
+                copy.deepcopy(value) if isinstance(value, list | dict | set | np.ndarray) else value
+            )
+        if is_called or name.isupper():
+            traps.check_own_spelling(name)
         if is_called:
             raise FormulaError(
                 f"The formula calls {name}, which is not defined. "
                 "Define or import it where lm is called."
             )
         return self.column(name)
+
+    def _find(self, name: str, is_called: bool) -> Any:
+        # A caller's stray `I`, or patsy's `Treatment`, must not displace the formula's own.
+        if name in CONTRAST_NAMES:
+            return contrast_schemes()[name]
+        own = self.borrowed.get(name, _UNDEFINED)
+        if (callable(own) and name != "I") if is_called else self._may_borrow(own):
+            return own
+        return _FUNCTIONS.get(name, vars(builtins).get(name, _UNDEFINED))
+
+    def _may_borrow(self, value: Any) -> bool:
+        """Rows must come from the data."""
+        if isinstance(value, list | tuple | dict | set):
+            return len(value) <= 10_000
+        if isinstance(value, np.ndarray):
+            return self.in_options
+        is_scalar = isinstance(value, numbers.Number | str | np.generic | ModuleType)
+        return is_scalar or hasattr(value, "isoformat") or callable(value)

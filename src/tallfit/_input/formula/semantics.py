@@ -2,7 +2,8 @@
 
 In NumPy a comparison with NaN is False, True + True is True, and a product of integers
 overflows. So a term is rewritten: a test of a missing value is missing, and arithmetic is in
-float64, except where integers stay exact and in range.
+float64, except where integers stay exact and in range. Beneath a test, a rounding or code of
+unknown kind, float32 stays as it is: a last bit there decides which side a row falls on.
 """
 
 import ast
@@ -15,10 +16,19 @@ import numpy as np
 from ..._errors import FormulaError
 from . import syntax
 
+_FLOAT64 = np.dtype(float)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_not, np.logical_xor)
 _TESTS_FIRST_ARGUMENT = (np.isin, np.digitize)
 _ASKS_ABOUT_NULLS = {"isna", "notna", "isnull", "notnull", "fillna"}
 _EXACT_METHODS = {"min", "max", "isin", "map", "astype", "between"}
+_STEPS = (
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isclose),
+    *(np.floor, np.ceil, np.trunc, np.rint, np.round, np.sign, np.heaviside, np.searchsorted),
+    *(np.floor_divide, np.remainder, np.fmod, *_TESTS_FIRST_ARGUMENT),
+)
+_STEP_METHODS = {"lt", "le", "gt", "ge", "eq", "ne", "between", "isin", "round", "astype"} | {
+    *("floordiv", "mod", "map", "replace", "apply", "pipe")
+}
 _ACCESSORS = {"str", "dt", "cat"}
 
 
@@ -27,6 +37,8 @@ def _kind(value: Any) -> str:
 
 
 def _number(value: Any, kinds: str) -> Any:
+    if getattr(value, "dtype", None) is _FLOAT64:
+        return value
     return value.astype(float) if _kind(value) and _kind(value) in kinds else value
 
 
@@ -55,7 +67,19 @@ def _astype(series: Any, *arguments: Any, **options: Any) -> Any:
     return series.dropna().astype(*arguments, **options).reindex(series.index)
 
 
-HELPERS = {"_number": _number, "_masked": masked, "_where": _where, "_astype": _astype}
+def _not(test: Any) -> Any:
+    if _kind(test) != "b":
+        raise TypeError("~ negates a test or a boolean column. For 0 and 1, write (x == 0)")
+    return ~test
+
+
+HELPERS = {
+    "_number": _number,
+    "_masked": masked,
+    "_where": _where,
+    "_astype": _astype,
+    "_not": _not,
+}
 
 
 def _call(helper: str, *arguments: ast.expr) -> ast.Call:
@@ -72,15 +96,31 @@ class Rewriter(ast.NodeTransformer):
         self, columns: Mapping[str, Any], values: Mapping[str, Any], untouched: list[Any]
     ) -> None:
         self.columns, self.values, self.untouched = columns, values, untouched
-        self.temporaries = 0
+        self.temporaries, self.widens = 0, True
 
     def visit(self, node: ast.AST) -> Any:
-        return super().visit(node) if syntax.mentioned(node, self.columns) else node
+        if not syntax.mentioned(node, self.columns):
+            return node
+        outer, self.widens = self.widens, self.widens and not self._may_jump(node)
+        rewritten = super().visit(node)
+        self.widens = outer
+        return rewritten
+
+    def _may_jump(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Call):
+            is_division = isinstance(getattr(node, "op", None), ast.Mod | ast.FloorDiv)
+            return is_division or isinstance(node, ast.Compare)
+        callee = syntax.callee(node, self.columns, self.values)
+        if callee is None:
+            return getattr(node.func, "attr", "") in _STEP_METHODS
+        is_numpy = isinstance(callee, np.ufunc) or getattr(callee, "__module__", "") == "numpy"
+        is_known = is_numpy or syntax.is_among(callee, [abs, pow, syntax.exp10, *self.untouched])
+        return not is_known or syntax.is_among(callee, _STEPS)
 
     def _floated(self, node: ast.expr, kinds: str) -> ast.expr:
         if not syntax.mentioned(node, self.columns):
             return node
-        return _call("_number", self.visit(node), ast.Constant(kinds))
+        return _call("_number", self.visit(node), ast.Constant(kinds + "f" * self.widens))
 
     def _kept(self, node: ast.expr) -> tuple[ast.expr, ast.expr]:
         """The node, assigned to a temporary as it is evaluated; and that temporary."""
@@ -112,6 +152,8 @@ class Rewriter(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.USub):
             return ast.UnaryOp(node.op, self._floated(node.operand, "b"))
+        if isinstance(node.op, ast.Invert):
+            return _call("_not", self.visit(node.operand))
         return self.generic_visit(node)
 
     def _member(self, node: ast.Attribute) -> tuple[ast.expr, ast.expr]:
@@ -158,11 +200,7 @@ class Rewriter(ast.NodeTransformer):
                 ast.Call(node.func, [first, *map(self.visit, node.args[1:])], keywords),
                 name,
             )
-        kinds = (
-            ""
-            if syntax.is_among(callee, [*_LOGICAL, *self.untouched])
-            else "bi"
-            if isinstance(callee, np.ufunc)
-            else "i"
-        )
+        if syntax.is_among(callee, [*_LOGICAL, *self.untouched]):
+            return ast.Call(node.func, [*map(self.visit, node.args)], keywords)
+        kinds = "bi" if isinstance(callee, np.ufunc) else "i"
         return ast.Call(node.func, [self._floated(each, kinds) for each in node.args], keywords)

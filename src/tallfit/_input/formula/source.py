@@ -9,14 +9,15 @@ from ..._engine.block import Block
 from ..._engine.labels import Labels
 from ..._engine.source import Pace, Source
 from ..batches import Batches
-from ..labels import complete_labels
-from ..tables import Table, is_instance, row_index
+from ..labels import as_labels
+from ..source import UserSource
+from ..tables import Table
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class TableSource(Source):
+class TableSource(UserSource):
     """The fitted rows of a formula, encoded afresh from the user's data on each pass.
 
     encode   makes the block of one batch from these `columns`
@@ -27,37 +28,47 @@ class TableSource(Source):
     columns: list[str]
     encode: Callable[[Table], Block]
     labels: tuple[Callable[[Table], Labels], ...] = ()
-    counts_rows: bool = False
+
+    def _opened(self) -> UserSource:
+        return self.batches.source(self.columns, partial(_labelled, self.encode, self.labels))
 
     @property
     def local(self) -> bool:  # type: ignore[override]
-        return not is_instance(self.batches.data, "dask.dataframe", "DataFrame")
+        return self.batches.local
+
+    @property
+    def may_reorder(self) -> bool:  # type: ignore[override]
+        return not self.batches.is_whole
 
     @property
     def row_index(self) -> Any:
-        return row_index(self.batches.data)
+        return self._opened().row_index
+
+    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
+        self._opened().require_order(purpose, by_sorting)
 
     def with_offsets(self) -> Source:
-        return replace(self, counts_rows=True)
+        return self._opened().with_offsets()
 
-    def with_labels(self, names: list[str]) -> Source:
-        labels = tuple(partial(_cluster_labels, name) for name in names)
+    def with_labels(self, columns: list[Any], rows: int) -> Source:
+        return self._opened().with_labels(columns, rows)
+
+    def with_label_columns(self, names: list[str]) -> UserSource:
+        labels = tuple(partial(_column_labels, name) for name in names)
         return replace(self, columns=self.columns + names, labels=labels)
 
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], pace: Pace
     ) -> T | None:
-        source = self.batches.source(self.columns, partial(_labelled, self.encode, self.labels))
-        return (source.with_offsets() if self.counts_rows else source).reduce(task, merge, pace)
+        return self._opened().reduce(task, merge, pace)
 
 
-def _cluster_labels(name: str, table: Table) -> Labels:
-    return complete_labels(table.column(name), f"Column {name!r}", table.rows)
+def _column_labels(name: str, table: Table) -> Labels:
+    return as_labels(table.column(name), f"Column {name!r}")
 
 
 def _labelled(
     encode: Callable[[Table], Block], labels: tuple[Callable[[Table], Labels], ...], table: Table
 ) -> Block:
     block = encode(table)
-    block.labels = tuple(each(table) for each in labels)
-    return block
+    return block._replace(labels=tuple(each(table) for each in labels)) if labels else block

@@ -1,18 +1,11 @@
 """Reading the Python inside a formula's term."""
 
 import ast
-import builtins
-import numbers
 import re
 from collections.abc import Mapping
-from types import ModuleType
 from typing import Any
 
 import numpy as np
-
-from ..._errors import FormulaError
-
-_QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
 
 #: Reductions to one number. Their value on the fitted rows is kept for prediction.
 _AGGREGATES = re.compile(
@@ -22,41 +15,12 @@ _ROW_WISE = (np.where, np.clip, np.round, np.nan_to_num, np.isin, np.sinc, np.di
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Name, ast.keyword)
 
 
-def parse_python(text: str) -> ast.expr:
-    """Backticks become Q(...), the other way to quote a column's name."""
-    code = _QUOTED.sub(lambda match: match[1] or f"Q({match[2]!r})", text)
-    tree = ast.parse(code.strip(), mode="eval").body
-    if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
-        raise FormulaError(
-            f"In {text}, ^ is Python's exclusive or. For a power write **, as in I(x**2)."
-        )
-    return tree
-
-
 def identity(values: Any) -> Any:
     return values
 
 
-def _exp10(values: Any) -> Any:
+def exp10(values: Any) -> Any:
     return np.power(10.0, values)
-
-
-def provided_names() -> dict[str, Any]:
-    from formulaic.transforms import TRANSFORMS
-
-    return (
-        vars(builtins)
-        | TRANSFORMS
-        | {"I": identity, "exp10": _exp10, "sqrt": np.sqrt, "log1p": np.log1p}
-    )
-
-
-def is_borrowable(value: Any) -> bool:
-    """Whether a formula may use this variable of its caller. Rows must come from the data."""
-    if isinstance(value, list | tuple | dict | set):
-        return len(value) <= 10_000
-    scalar = isinstance(value, numbers.Number | str | np.generic) or hasattr(value, "isoformat")
-    return scalar or callable(value) or isinstance(value, ModuleType)
 
 
 def called_name(node: ast.AST) -> str:
@@ -107,7 +71,7 @@ def is_row_wise(
     if isinstance(node, ast.Call):
         function = callee(node, columns, names)
         is_ufunc = isinstance(function, np.ufunc) and function.signature is None
-        if not is_ufunc and not is_among(function, (*_ROW_WISE, identity, _exp10, *known)):
+        if not is_ufunc and not is_among(function, (*_ROW_WISE, identity, exp10, *known)):
             return False
         if is_among(function, (np.isin, np.digitize)) and any(
             mentioned(each, columns) for each in [*node.args[1:], *node.keywords]

@@ -1,52 +1,114 @@
 """Transforms that must learn from the whole of a column before they can act on one row."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._engine.factor import Factor
-from ..._engine.state import State
+from ..._engine.basis import Basis
+from ..._engine.block import Block
+from ..._engine.columns import Deferred, read_rows
+from ..._engine.factorisation import Factorisation
+from ..._engine.schema import Schema
+from ..._engine.source import Pace
+from ..._engine.state import State, summarise
 from ..._errors import FormulaError
+from ..._kernels.methods import COMPENSATED
+from ..batches import Batches
+from ..tables import Table, vector_columns
+from .library import SPLINES, spline_basis
+from .operands import Reader
 
 
-class BatchTransform:
-    """`learn` gets a function that returns the State of some columns made from the argument."""
+class TransformInput(NamedTuple):
+    """A transform's argument on the fitted rows. It learns from the values that are finite."""
 
-    def learn(self, summarise: "Callable[[Callable[[np.ndarray], np.ndarray]], State]") -> None:
-        raise NotImplementedError
+    text: str
+    reader: Callable[[Table], Reader]
+    columns: list[str]
+    batches: Batches
+    pace: Pace
 
-    def __call__(self, values: Any) -> Any:
-        raise NotImplementedError
+    def _no_values(self) -> FormulaError:
+        return FormulaError(f"{self.text} has no values to learn from: they are all missing.")
+
+    def values(self) -> np.ndarray:
+        table = self.batches.whole(self.text)
+        values = np.asarray(self.reader(table)(0, table.rows).astype(float))
+        if not np.isfinite(values).any():
+            raise self._no_values()
+        return values[np.isfinite(values)]
+
+    def state(self, function: Callable[[np.ndarray], np.ndarray], width: int) -> State:
+        """The State of the `width` columns that `function` makes from the values."""
+        encode = partial(_block, self.text, self.reader, function, width)
+        state = summarise(self.batches.source(self.columns, encode), COMPENSATED, True, self.pace)
+        if state is None or not state.nobs:
+            raise self._no_values()
+        return state
 
 
-def _as_is(values: np.ndarray) -> np.ndarray:
-    return values
+def _block(
+    text: str,
+    reader: Callable[[Table], Reader],
+    function: Callable[[np.ndarray], np.ndarray],
+    width: int,
+    table: Table,
+) -> Block:
+    read = reader(table)
+
+    def make(start: int, stop: int) -> list[np.ndarray]:
+        group = vector_columns(read(start, stop), text).groups[0]
+        values = read_rows(group, 0, stop - start)[0].astype(float, copy=False)
+        infinite = np.isinf(values)
+        return [function(np.where(infinite, np.nan, values) if infinite.any() else values)]
+
+    schema = Schema(width, 0, (text,) * width)
+    return Block.of((Deferred(width, make, 32 * width),), schema, False, table.rows)
 
 
-class Scale(BatchTransform):
-    """`scale`, `center` and `standardize`. Missing values are left out, as in R."""
+class Transform(ABC):
+    @property
+    def spans_constant(self) -> bool:
+        """Whether its columns add up to one."""
+        return False
 
-    def __init__(self, center: Any = True, scale: Any = True, ddof: float = 1) -> None:
-        self.center, self.scale, self.ddof = center, scale, ddof
+    @abstractmethod
+    def learnt(self, rows: TransformInput) -> Self: ...
 
-    def learn(self, summarise: Callable[..., State]) -> None:
-        state = summarise(_as_is)
-        unit = state.scale[1]
-        mean = (state.shift[1] + state.mean[1]) / unit
-        spread = np.sqrt(state.centred_products()[1][1]) / unit
-        self.origin = (
-            (mean if self.center else 0.0) if isinstance(self.center, bool) else self.center
-        )
-        self.unit = self.scale or 1.0
-        if self.scale is True:
-            size = np.hypot(spread, (mean - self.origin) * np.sqrt(state.nobs))
-            if not (size > 0 and state.nobs > self.ddof):
-                raise FormulaError("A constant cannot be scaled. Leave that term out.")
-            self.unit = size / np.sqrt(state.nobs - self.ddof)
+    @abstractmethod
+    def __call__(self, values: np.ndarray) -> Any:
+        """A column, or a dict of them. NaN and infinity stay what they are."""
 
-    def __call__(self, values: Any) -> Any:
-        return (values - self.origin) / self.unit
+    def trusted_range(self) -> tuple[float, float] | None:
+        """The values past which it extrapolates wildly, if there are any."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Transform):
+    """`scale`, `center` and `standardize`. Learning replaces each True by a number."""
+
+    center: Any = True
+    scale: Any = True
+    ddof: float = 1
+
+    def learnt(self, rows: TransformInput) -> Self:
+        state = rows.state(np.asarray, 1)
+        (mean,), (spread,) = state.means(), state.spreads()
+        origin = mean if self.center is True else self.center or 0.0
+        if self.scale is not True:
+            return replace(self, center=origin, scale=self.scale or 1.0)
+        size = np.hypot(spread, (mean - origin) * np.sqrt(state.nobs))
+        if not (size > 0 and state.nobs > self.ddof):
+            raise FormulaError(f"In {rows.text}, a constant cannot be scaled. Leave that term out.")
+        return replace(self, center=origin, scale=size / np.sqrt(state.nobs - self.ddof))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.center) / self.scale
 
 
 def _center() -> Scale:
@@ -57,77 +119,102 @@ def _standardize(center: Any = True, rescale: Any = True, ddof: float = 0) -> Sc
     return Scale(center, rescale, ddof)
 
 
-class Poly(BatchTransform):
-    """R's `poly`: the powers of x, made orthonormal over its values unless `raw`."""
+def _keeping_gaps(values: np.ndarray, columns: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    """Arithmetic would make NaN of infinity, and the row would be dropped where it is refused."""
+    finite = np.isfinite(values)
+    if finite.all():
+        return columns
+    return {key: np.where(finite, column, values) for key, column in columns.items()}
 
-    def __init__(self, degree: int = 1, raw: bool = False) -> None:
-        if not isinstance(degree, int) or not 1 <= degree <= 25:
+
+def _powers(degree: int, standardise: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
+    return np.cumprod(np.broadcast_to(standardise(values), (degree, len(values))), axis=0).T
+
+
+@dataclass(frozen=True, eq=False)
+class Poly(Transform):
+    """R's `poly`: the powers of x, made orthonormal over its values unless `raw`.
+
+    Learning sets the last two fields.
+    """
+
+    degree: int = 1
+    raw: bool = False
+    standardise: Callable[..., np.ndarray] = field(default=np.asarray, kw_only=True)
+    orthonormalise: Callable[..., np.ndarray] = field(default=np.asarray, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.degree, int) or not 1 <= self.degree <= 25:
             raise FormulaError(
-                f"The degree of poly must be a whole number from 1 to 25, not {degree!r}."
+                f"The degree of poly must be a whole number from 1 to 25, not {self.degree!r}."
             )
-        self.degree, self.raw = degree, raw
 
-    def _powers(self, values: Any) -> np.ndarray:
-        base = np.asarray(values if self.raw else self.standardise(values), float)
-        return np.cumprod(np.broadcast_to(base, (self.degree, len(base))), axis=0).T
-
-    def learn(self, summarise: Callable[..., State]) -> None:
+    def learnt(self, rows: TransformInput) -> Self:
         if self.raw:
-            return
-        self.standardise = Scale()
-        self.standardise.learn(summarise)
-        state = summarise(self._powers)
-        factor = Factor(state, True)
-        if not factor.kept.all():
+            return self
+        standardise = Scale().learnt(rows)
+        state = rows.state(partial(_powers, self.degree, standardise), self.degree)
+        basis = Basis(Factorisation(state, True))
+        if not basis.kept.all():
             raise FormulaError(
                 f"poly of degree {self.degree} needs more distinct values than that. "
                 "Lower the degree."
             )
-        self.scale = state.scale[1:]
-        self.shift = state.shift[1:]
-        self.whitener = factor.whitener[:, 1:]
+        orthonormalise = partial(state.apply_form, basis.whitener[:, 1:])
+        return replace(self, standardise=standardise, orthonormalise=orthonormalise)
 
-    def __call__(self, values: Any) -> Any:
-        powers = self._powers(values)
-        if self.raw:
-            return dict(enumerate(powers.T))
-        shifted = powers * self.scale - self.shift
-        # Not by BLAS, whose rounding depends on where a row falls in the piece.
-        return {
-            d + 1: sum(shifted[:, j] * self.whitener[j + 1, d] for j in range(d + 1))
-            + self.whitener[0, d]
-            for d in range(self.degree)
-        }
+    def __call__(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        powers = _powers(self.degree, self.standardise, values)
+        columns = dict(enumerate(self.orthonormalise(powers).T, 0 if self.raw else 1))
+        return _keeping_gaps(values, columns)
 
 
-#: What each name in a formula makes of its options. These can learn in batches.
-MERGEABLE: dict[str, Callable[..., BatchTransform]] = {
+@dataclass(frozen=True, eq=False)
+class Spline(Transform):
+    """A spline basis, whose knots are quantiles of the whole column."""
+
+    name: str
+    options: dict[str, Any]
+    knots: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def spans_constant(self) -> bool:
+        if self.name == "bs":
+            return bool(self.options.get("include_intercept"))
+        return self.options.get("constraints") is None
+
+    def _basis(self, values: np.ndarray, knots: dict[str, Any]) -> dict[int, np.ndarray]:
+        return spline_basis(self.name, values, {"extrapolation": "extend"} | self.options, knots)
+
+    def learnt(self, rows: TransformInput) -> Self:
+        knots: dict[str, Any] = {}
+        self._basis(rows.values(), knots)
+        return replace(self, knots=knots)
+
+    def trusted_range(self) -> tuple[float, float] | None:
+        if self.name != "bs" or "extrapolation" in self.options:
+            return None
+        return self.knots["lower_bound"], self.knots["upper_bound"]
+
+    def __call__(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        filler = self.knots["lower_bound"]  # also appended, as an empty piece would fail
+        filled = np.append(np.where(np.isfinite(values), values, filler), filler)
+        basis = self._basis(filled, self.knots)
+        return _keeping_gaps(values, {key: column[:-1] for key, column in basis.items()})
+
+
+def _spline(name: str, *arguments: Any, **options: Any) -> Spline:
+    ends = ["lower_bound", "upper_bound"]
+    rest = ["degree", "include_intercept", *ends] if name == "bs" else [*ends, "constraints"]
+    keywords = ["df", "knots", *rest][: len(arguments)]
+    return Spline(name, dict(zip(keywords, arguments, strict=True)) | options)
+
+
+#: What each name in a formula makes of its options.
+TRANSFORMS: dict[str, Callable[..., Transform]] = {
     "center": _center,
     "scale": Scale,
     "standardize": _standardize,
     "poly": Poly,
+    **{name: partial(_spline, name) for name in SPLINES},
 }
-SPLINES = ("bs", "cr", "cs", "cc")
-
-
-class Spline:
-    """One of formulaic's splines, whose knots are quantiles of the whole column."""
-
-    def __init__(self, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
-        self.name, self.arguments, self.options = name, arguments, options
-        self.state: dict[str, Any] = {}
-
-    def _basis(self, values: np.ndarray) -> Any:
-        from formulaic.transforms import TRANSFORMS
-
-        return TRANSFORMS[self.name](values, *self.arguments, **self.options, _state=self.state)
-
-    def learn(self, values: np.ndarray) -> None:
-        present = values[~np.isnan(values)]
-        self._basis(present)
-        self.filler = present[0]
-
-    def __call__(self, values: Any) -> Any:
-        missing = np.isnan(values)
-        basis = self._basis(np.append(np.where(missing, self.filler, values), self.filler))
-        return {key: np.where(missing, np.nan, column[:-1]) for key, column in basis.items()}

@@ -7,19 +7,20 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
+from llvmlite import binding, ir
+from numba.core import cgutils, types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing import templates
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
-from .flow import Var, loop, when
+from .flow import Var, loop, rarely, when
 from .memory import BYTES, ArrayHeader, Arrays, Buffer, Ints, read
-from .registers import F64, I1, I64, Vec, emitter, register
+from .registers import F64, I1, I32, I64, Vec, emitter, register
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _POINTER_AND_SIZE = ir.LiteralStructType([BYTES, I64])
+_TYPE_OFFSET = object.__basicsize__ - 8  # an object's head ends with its type
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 
 
@@ -142,19 +143,52 @@ def _set_attribute(context: Any, builder: Any, signature: Any, values: Any, name
         setattr(_from_numba(values[0], signature.args[0]), name, _from_numba(new, field))
 
 
+binding.add_symbol("tallfit.ndarray_type", id(np.ndarray))
+binding.add_symbol("tallfit.tuple_type", id(tuple))
+
+
+def _is_instance(address: Any, type_name: str) -> Any:
+    """Whether the Python object at this address is of one of the types above."""
+    builder, symbol = emitter.builder, f"tallfit.{type_name}_type"
+    wanted = builder.module.globals.get(symbol) or ir.GlobalVariable(builder.module, I64, symbol)
+    wanted, own = Vec(builder.ptrtoint(wanted, I64)), read(address + _TYPE_OFFSET, np.int64)
+    matches = Var(own == wanted)
+    with rarely(~matches.value):
+        kind = ir.FunctionType(I32, [I64, I64])
+        is_subtype = cgutils.get_or_insert_function(builder.module, kind, "PyType_IsSubtype")
+        matches.value = Vec(builder.call(is_subtype, [own.ir, wanted.ir])) != 0
+    return matches.value
+
+
 @unbox(BufferType)
 def _unbox(kind: BufferType, python_object: Any, c: Any) -> Any:
+    """Kernels read an object's memory directly, so anything unexpected must be stopped here."""
     with _emitting(c.context, c.builder):
         address = Vec(c.builder.ptrtoint(python_object, I64))
-        if kind.kind is Arrays:
-            data, wrong = address + tuple.__basicsize__, register(False)
-            size = read(address + object.__basicsize__, np.int64)
-        else:
-            data, size, wrong = _array_memory(ArrayHeader(address), kind.kind is Ints)
-        with when(wrong):
+        data, size, valid = Var(0), Var(0), Var(False)
+        with when(_is_instance(address, "tuple" if kind.kind is Arrays else "ndarray")):
+            data.value, size.value, valid.value = (
+                _tuple_memory(address)
+                if kind.kind is Arrays
+                else _array_memory(ArrayHeader(address), kind.kind is Ints)
+            )
+        with when(~valid.value):
             c.pyapi.err_set_string("PyExc_TypeError", f"not a valid array for {kind.name}")
-        buffer = kind.kind(c.builder.inttoptr(data.ir, BYTES), size)
-        return NativeValue(_to_numba(buffer, kind), is_error=wrong.ir)
+        buffer = kind.kind(c.builder.inttoptr(data.value.ir, BYTES), size.value)
+        return NativeValue(_to_numba(buffer, kind), is_error=(~valid.value).ir)
+
+
+def _tuple_memory(address: Any) -> tuple[Any, Any, Any]:
+    items, size = address + tuple.__basicsize__, read(address + object.__basicsize__, np.int64)
+    valid = Var(True)
+    with loop(0, size) as number:
+        item, readable = read(items + 8 * number, np.int64), Var(False)
+        with when(_is_instance(item, "ndarray")):
+            array = ArrayHeader(item)
+            is_real = array.type_number <= np.dtype(np.float64).num
+            readable.value = is_real & (array.ndim >= 1) & (array.ndim <= 2)
+        valid.value &= readable.value
+    return items, size, valid.value
 
 
 def _array_memory(array: ArrayHeader, of_ints: bool) -> tuple[Any, Any, Any]:
@@ -162,4 +196,4 @@ def _array_memory(array: ArrayHeader, of_ints: bool) -> tuple[Any, Any, Any]:
     with loop(0, array.ndim) as axis:
         size.value *= array.length(axis)
     wanted = cast(int, np.dtype(np.int64 if of_ints else np.float64).num)
-    return array.data, size.value, (array.type_number != wanted) | ~array.is_contiguous
+    return array.data, size.value, (array.type_number == wanted) & array.is_contiguous

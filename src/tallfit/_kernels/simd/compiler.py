@@ -7,8 +7,8 @@ into Python, which loads that kernel from the cache or compiles it.
 
 import contextlib
 import ctypes
-import hashlib
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -21,21 +21,20 @@ from numba.core import cgutils, config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 
+from ..._errors import TallfitError
 from .bridge import F, declare, lowering, signature_of
+from .cache import KernelCache, source_digest
 from .memory import BYTES
 from .registers import I64
-from .target import TARGET
 
+# A child forked in the middle of a compilation would find the compiler locked for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
-def _digest() -> str:
-    """Numba's own cache key misses edits to other files, and the compile flags."""
-    digest = hashlib.sha256(repr((TARGET, bool(config.BOUNDSCHECK), numba.__version__)).encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-_DIGEST = _digest()
 _failure = threading.local()
 
 
@@ -50,6 +49,8 @@ class Kernel:
         self.__name__, self.__doc__ = function.__name__, function.__doc__
         self._function, self._emits, self._variants = function, emits, variants
         self._symbol = f"{function.__module__}.{function.__name__}"
+        self._source = Path(inspect.getfile(function))
+        self._digest = source_digest(self._source)  # now, as an upgrade may replace the files
         declared = signature_of(function)
         self._signature = templates.signature(
             declared.return_type, *declared.args[bool(variants) :]
@@ -93,14 +94,18 @@ class Kernel:
             _failure.error = error
 
     def _compile(self, variant: int) -> Any:
+        if config.DISABLE_JIT:
+            raise TallfitError(
+                "NUMBA_DISABLE_JIT is set, and tallfit's kernels run only when compiled. "
+                "Unset it, or set it to 0."
+            )
         function = self._trampoline(variant) if self._emits else self._function
-        # One cache file for each variant and digest, so that processes never share an index.
-        function.__qualname__ = f"{self.__name__}_{variant}_{_DIGEST}"
-        dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(
-            function
-        )
+        name = f"{self.__name__}_{variant}"
+        function.__qualname__ = f"{name}_{self._digest}"  # the machine code's symbol
+        options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+        dispatcher = numba.njit(**options)(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-            dispatcher.enable_caching()
+            dispatcher._cache = KernelCache(function, self._source, name)
         dispatcher.compile(self._signature)
         return dispatcher.overloads[self._signature.args]
 
@@ -110,7 +115,7 @@ class Kernel:
         emit.__name__ = self.__name__  # type: ignore[attr-defined]
         declare(emit, self._signature, lowering(emit))
         names = ", ".join(inspect.signature(emit).parameters)
-        source = compile(f"lambda {names}: emit({names})", inspect.getfile(self._function), "eval")
+        source = compile(f"lambda {names}: emit({names})", self._source, "eval")
         return eval(source, {"emit": emit, "__name__": self._function.__module__})
 
     def _emit_call(self, context: Any, builder: Any, _: Any, values: Any) -> Any:

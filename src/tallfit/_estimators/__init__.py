@@ -1,0 +1,1 @@
+"""What turns States into Estimates."""

@@ -1,0 +1,87 @@
+"""Ordinary least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from .._engine.basis import Basis
+from .._engine.factorisation import Factorisation
+from .._engine.state import State
+from .._kernels import solution as layout
+from .estimate import Counts, Estimate
+
+
+class LeastSquares(Estimate):
+    """A view of the solutions that the kernels wrote: one, or a row for each member."""
+
+    __slots__ = ("_basis", "_factorisation", "_first", "_k", "_m", "solutions")
+
+    def __init__(
+        self,
+        solutions: np.ndarray,
+        k: int,
+        m: int | None,
+        intercept: bool,
+        factorisation: Factorisation | None = None,
+    ) -> None:
+        """m is None for one target with no axis of its own."""
+        self.solutions, self._k, self._m, self._first = solutions, k, m, 0 if intercept else 1
+        self._factorisation: Any = factorisation
+        self._basis: Basis | None = None
+
+    def _by_target(self, row: int) -> np.ndarray:
+        start = layout.row_start(self._k, self._m or 1, row)
+        return self.solutions[..., start] if self._m is None else self.solutions[start:][: self._m]
+
+    @property
+    def counts(self) -> Counts:
+        rows = self.solutions[..., layout.NOBS]
+        return Counts(rows, rows)
+
+    @property
+    def rank(self) -> np.ndarray:
+        return self.solutions[..., layout.RANK]
+
+    @property
+    def centred(self) -> np.ndarray:
+        return self.solutions[..., layout.CENTRED]
+
+    @property
+    def coef(self) -> np.ndarray:
+        k, m = self._k, self._m
+        start = layout.row_start(k, m or 1, layout.COEF)
+        if m is None:
+            return self.solutions[..., start + self._first : start + k]
+        return self.solutions[start:][: k * m].reshape(k, m)[self._first :].T
+
+    @property
+    def unit_stderr(self) -> np.ndarray:
+        return self.solutions[..., layout.UNIT_STDERR + self._first : layout.UNIT_STDERR + self._k]
+
+    @property
+    def sigma(self) -> np.ndarray:
+        return self._by_target(layout.SIGMA)
+
+    @property
+    def residual_norm(self) -> np.ndarray:
+        return self._by_target(layout.RESIDUAL_NORM)
+
+    @property
+    def explained_norm(self) -> np.ndarray:
+        return self._by_target(layout.EXPLAINED_NORM)
+
+    @property
+    def rounding_norm(self) -> np.ndarray:
+        return self._by_target(layout.ROUNDING)
+
+    @property
+    def basis(self) -> Basis:
+        if self._basis is None:
+            self._basis = Basis(self._factorisation)
+        return self._basis
+
+
+def least_squares(state: State, intercept: bool) -> LeastSquares:
+    factorisation, schema = Factorisation(state, intercept), state.schema
+    m = None if schema.flat_target else schema.m
+    return LeastSquares(factorisation.solution, state.k, m, intercept, factorisation)

@@ -1,0 +1,156 @@
+"""From a parsed formula and its rows to a Design."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._engine.columns import precision_of
+from ..._engine.source import Pace
+from ..._errors import FormulaError
+from ..._kernels.precision import FLOAT64_PRECISION
+from ..arrays import first_text, is_null
+from ..batches import Batches
+from ..kinds import Kind, column_kind
+from ..tables import Table
+from .algebra import ParsedTerm
+from .coding import Term
+from .design import FormulaDesign
+from .factors import FoundLevels, check_count, ordered_levels
+from .parsing import ParsedFormula, ParsedVariable
+from .probe import acts_row_by_row
+from .rounding import Rounding, measure_rounding
+from .variables import Factor, Numbers, Variable, labels_of
+
+
+class _Draft(NamedTuple):
+    """A variable whose transforms are learnt and whose kind is known. A factor has no suffixes."""
+
+    parsed: ParsedVariable
+    suffixes: tuple[str, ...] | None
+    is_plain_text: bool = False
+
+    def survey(self, table: Table) -> Any:
+        """What one batch adds to what is known of it."""
+        if self.suffixes is not None:
+            return measure_rounding(self.parsed.expression, table)
+        found = FoundLevels.of(labels_of(self.parsed.expression, table))
+        check_count(self.parsed, found, self.is_plain_text)
+        return found
+
+    def finished(self, surveyed: Any, batches: Batches) -> Variable:
+        parsed, expression = self.parsed, self.parsed.expression
+        carries_over = expression.is_row_wise or acts_row_by_row(
+            expression, batches.whole(parsed.name)
+        )
+        common = parsed.name, parsed.spelling, expression, carries_over
+        if self.suffixes is not None:
+            return Numbers(*common, self.suffixes, (surveyed or Rounding()).precision)
+        levels = ordered_levels(parsed, surveyed or FoundLevels({}, ()), self.is_plain_text)
+        return Factor(
+            *common, tuple(levels), parsed.factor_options and parsed.factor_options.contrasts
+        )
+
+
+def learn(formula: ParsedFormula, batches: Batches, weights: Any, pace: Pace) -> FormulaDesign:
+    """Fix the transforms, the levels and the precisions. Only their columns are read."""
+    parsed = formula.variables
+    samples = batches.samples(
+        [name for each in parsed.values() for name in each.expression.all_columns()]
+    )
+    drafts = {number: _draft(each, batches, samples, pace) for number, each in parsed.items()}
+    for number in (number for term in formula.targets for number in term.variables):
+        if drafts[number].suffixes is None:
+            _refuse_response(drafts[number].parsed, batches, pace)
+
+    products = [term for term in formula.terms if term != ParsedTerm(term.variables[:1])]
+    multiplied = {number for term in products for number in term.variables}
+    predictors = dict.fromkeys(number for term in formula.terms for number in term.variables)
+    wanted = {
+        number: drafts[number]
+        for number in predictors
+        if drafts[number].suffixes is None
+        or _hides_rounding(parsed[number], number in multiplied, samples)
+    }
+    columns = [name for each in wanted.values() for name in each.parsed.expression.columns.values()]
+    found = wanted and batches.reduce(columns, partial(_survey, wanted), _merge_surveys, pace)
+    variables = {
+        number: draft.finished((found or {}).get(number), batches)
+        for number, draft in drafts.items()
+    }
+    targets, terms = (
+        tuple(
+            Term(tuple(variables[each] for each in term.variables), term.multiplier)
+            for term in side
+        )
+        for side in (formula.targets, formula.terms)
+    )
+    weights_name = weights if isinstance(weights, str) else None
+    return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name)
+
+
+def _survey(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:
+    return {number: draft.survey(table) for number, draft in drafts.items()}
+
+
+def _merge_surveys(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
+    return {number: found.add(b[number]) for number, found in a.items()}
+
+
+def _draft(parsed: ParsedVariable, batches: Batches, samples: list[Table], pace: Pace) -> _Draft:
+    column, is_explicit = parsed.expression.column, parsed.factor_options is not None
+    if column is not None:
+        # A batch that lacks the column is named by the pass itself.
+        kinds = {column_kind(each.column(column)) for each in samples if column in each}
+        is_factor = is_explicit or kinds & {Kind.TEXT, Kind.CATEGORIES}
+        return _Draft(parsed, None if is_factor else ("",), Kind.TEXT in kinds and not is_explicit)
+    parsed = parsed._replace(expression=parsed.expression.learnt(batches, pace))
+    sample = samples[0] if parsed.expression.is_row_wise else batches.whole(parsed.name)
+    value = parsed.expression.reader(sample)(0, min(sample.rows, 1000))
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        return _Draft(parsed, tuple(f"[{key}]" for key in value))
+    if np.ndim(value) == 2:
+        return _Draft(parsed, tuple(f"[{j}]" for j in range(np.shape(value)[1])))
+    is_text = column_kind(value) in (Kind.TEXT, Kind.CATEGORIES) or _is_blank_text(value)
+    return _Draft(parsed, None if is_explicit or is_text else ("",))
+
+
+def _is_blank_text(sample: Any) -> bool:
+    """Numbers keep their dtype in a sample with no rows, or with only nulls; text may not."""
+    is_object = getattr(getattr(sample, "dtype", None), "kind", "") == "O"
+    return is_object and all(map(is_null, np.asarray(sample)))
+
+
+def _hides_rounding(parsed: ParsedVariable, is_multiplied: bool, samples: list[Table]) -> bool:
+    """Whether its columns may have more rounding than their dtype tells the kernels of."""
+    expression = parsed.expression
+    if expression.column is not None and not is_multiplied:
+        return False
+    return bool(expression.columns) and (
+        expression.learns
+        or any(
+            precision_of(sample.numbers(name)) > FLOAT64_PRECISION
+            for sample in samples
+            for name in expression.columns.values()
+            if name in sample and column_kind(sample.column(name)) is Kind.NUMBERS
+        )
+    )
+
+
+def _refuse_response(parsed: ParsedVariable, batches: Batches, pace: Pace) -> None:
+    columns = list(parsed.expression.columns.values())
+    batches.reduce(columns, partial(_refuse_text, parsed), max, pace)
+    raise FormulaError(f"The response {parsed.name} has no values, so there is nothing to fit.")
+
+
+def _refuse_text(parsed: ParsedVariable, table: Table) -> int:
+    codes, levels, _ = labels_of(parsed.expression, table)
+    if not len(levels):
+        return 0
+    row, value = first_text(levels[code] if code >= 0 else None for code in codes)
+    raise FormulaError(
+        f"The response {parsed.name} holds text or categories, such as {value!r} in row {row}. "
+        f"Convert it to numbers, or compare it with a level, as in "
+        f"I({parsed.spelling} == {value!r})."
+    )

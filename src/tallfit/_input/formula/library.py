@@ -1,0 +1,96 @@
+"""All that is asked of formulaic: its grammar, its contrasts and its splines."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._errors import FormulaError
+from ..._extras import import_extra
+
+CONTRAST_NAMES = ("contr", "Treatment", "Sum", "Poly", "Helmert", "Diff")
+SPLINES = ("bs", "cr", "cs", "cc")
+
+
+class Node(NamedTuple):
+    """An operator with its operands, each a Node, a variable's number or a numeral's text."""
+
+    symbol: str
+    operands: tuple[Any, ...]
+
+
+def _formulaic() -> Any:
+    return import_extra("formulaic", "formula")
+
+
+def parse_grammar(text: str, number_of: Callable[[str, bool], int]) -> Node | None:
+    """The formula's tree, with the implied intercept written out.
+
+    text       a formula with no awkward name or string in it
+    number_of  numbers each variable, given its text and whether that is Python
+    """
+    formulaic, words = _formulaic(), []
+    try:
+        for token in formulaic.parser.algos.tokenize(text):
+            kind, word = token.kind.value, token.token
+            if kind in ("name", "python"):
+                word = f"v{number_of(word, kind == 'python')}"
+            words.append("%in%" if word == "in" else word)
+        tree = formulaic.parser.DefaultFormulaParser().get_ast(" ".join(words))
+    except formulaic.errors.FormulaicError as error:
+        raise SyntaxError(str(error).partition("\n")[0]) from error
+    return _plain_tree(tree) if hasattr(tree, "operator") else None
+
+
+def _plain_tree(tree: Any) -> Any:
+    # A long sum leans left, far deeper than Python may recurse.
+    spine = []
+    while getattr(tree, "args", None):
+        spine.append(tree)
+        tree = tree.args[0]
+    if hasattr(tree, "operator"):
+        plain: Any = Node(tree.operator.symbol, ())
+    else:
+        plain = int(tree.token[1:]) if tree.kind.value == "name" else tree.token
+    for node in reversed(spine):
+        plain = Node(node.operator.symbol, (plain, *map(_plain_tree, node.args[1:])))
+    return plain
+
+
+def contrast_schemes() -> dict[str, Any]:
+    return {name: _formulaic().transforms.TRANSFORMS[name] for name in CONTRAST_NAMES}
+
+
+class Contrasts(NamedTuple):
+    """A factor's columns: indicators of some levels, or else a matrix with a row for each level."""
+
+    names: list[str]
+    indicated: list[int]
+    matrix: np.ndarray | None
+
+
+def code_factor(name: str, levels: list[Any], scheme: Any, reduced: bool) -> Contrasts:
+    """A `reduced` coding leaves out what a constant would span."""
+    library = _formulaic().transforms.contrasts
+    try:
+        scheme = library.TreatmentContrasts if scheme is None else scheme
+        scheme = scheme() if isinstance(scheme, type) else scheme
+        if not isinstance(scheme, library.Contrasts):
+            scheme = library.CustomContrasts(scheme)
+        has_columns = len(levels) > reduced
+        fields = list(scheme.get_coding_column_names(levels, reduced)) if has_columns else []
+        pattern = scheme.get_factor_format(levels, reduced)
+        names = [pattern.format(name=name, field=field) for field in fields]
+        if isinstance(scheme, library.TreatmentContrasts) or not fields:
+            places = {level: place for place, level in enumerate(levels)}
+            return Contrasts(names, [places[field] for field in fields], None)
+        return Contrasts(names, [], np.asarray(scheme.get_coding_matrix(levels, reduced)))
+    except (ValueError, TypeError, IndexError) as error:
+        raise FormulaError(f"The contrasts of {name} do not suit its levels: {error}") from error
+
+
+def spline_basis(
+    name: str, values: np.ndarray, options: dict[str, Any], knots: dict[str, Any]
+) -> dict[int, np.ndarray]:
+    """An empty `knots` is filled from the values, and has their lower_bound and upper_bound."""
+    return dict(_formulaic().transforms.TRANSFORMS[name](values, **options, _state=knots))

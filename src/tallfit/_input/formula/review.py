@@ -1,0 +1,99 @@
+"""What a formula's first fit can show about its rows, at the price of another look at them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ..._caller import warn_input
+from ..._engine.block import Block
+from ..._engine.columns import read_rows
+from ..._engine.rows import RowMap, RowValues, reduce_rows
+from ..._engine.source import Pace
+from ..._engine.state import State
+from ..batches import Batches
+from ..levels import level_list
+from ..tables import Table
+from .design import FormulaDesign
+from .source import TableSource
+from .variables import Factor, Numbers, Variable
+
+_PIECE_ROWS = 1 << 16
+
+
+def without_unused_levels(
+    design: FormulaDesign, source: TableSource, state: State, pace: Pace
+) -> FormulaDesign | None:
+    """The design less the levels that only dropped or weightless rows have, if there are any."""
+    factors = design.factors()
+    if not factors or not 0 < state.nobs < state.tally.rows:
+        return None
+    labelled = replace(source, labels=tuple(factor.labels for factor in factors))
+    found = reduce_rows(
+        labelled, RowMap(state, None, with_weights=True), _used_levels, _union, pace
+    )
+    changed: dict[Variable, Factor] = {
+        factor: replace(
+            factor,
+            levels=tuple(level for level in factor.levels if level in used),
+            unused=tuple(level for level in factor.levels if level not in used),
+        )
+        for factor, used in zip(factors, found, strict=True)
+        if len(used) < len(factor.levels)
+    }
+    return design.with_factors(changed) if changed else None
+
+
+def _used_levels(block: Block, pieces: Iterator[RowValues]) -> list[set[Any]]:
+    used = np.concatenate([rows.weights > 0 for rows in pieces])
+    return [
+        set(level_list(each.levels[np.flatnonzero(np.bincount(each.codes[used]))]))
+        for each in block.labels
+    ]
+
+
+def _union(a: list[set[Any]], b: list[set[Any]]) -> list[set[Any]]:
+    return [first | second for first, second in zip(a, b, strict=True)]
+
+
+def warn_of_lost_values(design: FormulaDesign, batches: Batches, pace: Pace) -> None:
+    """Rows that a term drops, as np.log does those below zero, are not missing by chance."""
+    computed = [each for each in design.variables() if each.expression.column is None]
+    if not computed:
+        return
+    columns = [name for each in computed for name in each.columns()]
+    counts: Any = batches.reduce(columns, partial(_count_lost_values, computed), np.add, pace)
+    for variable, count in zip(computed, counts, strict=True):
+        if count:
+            warn_input(
+                f"{variable.name} is NaN in {count:,} of the rows where its columns have values, "
+                "and those rows are dropped. If that is meant, filter them out first."
+            )
+
+
+def _count_lost_values(variables: list[Variable], table: Table) -> np.ndarray:
+    return np.array([_lost_values(variable, table) for variable in variables])
+
+
+def _lost_values(variable: Variable, table: Table) -> int:
+    import pandas as pd  # formulaic's own dependency
+
+    readers, count = variable.expression.column_readers(table), 0
+    group = variable.group(table) if isinstance(variable, Numbers) else None
+    for start in range(0, table.rows, _PIECE_ROWS):
+        stop = min(start + _PIECE_ROWS, table.rows)
+        if isinstance(variable, Factor):
+            lost = variable.labels(table).codes[start:stop] < 0
+        else:
+            assert group is not None
+            gaps = [
+                np.isnan(each.reshape(stop - start, -1)).any(axis=1)
+                for each in read_rows(group, start, stop)
+            ]
+            lost = reduce(np.logical_or, gaps)
+        for read in readers if lost.any() else []:
+            lost = lost & ~np.asarray(pd.isna(read(start, stop)))
+        count += int(np.count_nonzero(lost))
+    return count

@@ -1,0 +1,114 @@
+"""Telling what kind of object a user has passed, without importing its library."""
+
+import enum
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import is_null
+
+
+def is_instance(value: Any, module: str, *names: str) -> bool:
+    """`isinstance` that imports nothing: a library that is not loaded has no instances."""
+    loaded = sys.modules.get(module)
+    if loaded is not None:
+        for name in names:
+            if isinstance(value, getattr(loaded, name, ())):
+                return True
+    return False
+
+
+def is_table(value: Any) -> bool:
+    return (
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "Table", "RecordBatch")
+        or isinstance(value, Mapping)
+    )
+
+
+def is_dask_frame(value: Any) -> bool:
+    return is_instance(value, "dask.dataframe", "DataFrame", "Series")
+
+
+def unwrapped(value: Any) -> Any:
+    """The array inside an xarray DataArray, which may be Dask's; anything else as it is."""
+    return value.data if is_instance(value, "xarray", "DataArray") and value.chunks else value
+
+
+def is_dask(value: Any) -> bool:
+    if not hasattr(value, "__dask_graph__"):
+        return False
+    return is_dask_frame(value) or is_instance(unwrapped(value), "dask.array", "Array")
+
+
+def as_arrow(value: Any) -> Any:
+    """A pyarrow ChunkedArray, or None if `value` is not an Arrow column, bare or in pandas."""
+    if hasattr(getattr(value, "dtype", None), "pyarrow_dtype") and not is_dask(value):
+        value = getattr(value, "array", value).__arrow_array__()
+    if is_instance(value, "pyarrow", "Array"):
+        return sys.modules["pyarrow"].chunked_array([value])
+    return value if is_instance(value, "pyarrow", "ChunkedArray") else None
+
+
+def as_series(value: Any) -> Any:
+    """A narwhals Series, or None if `value` is not a table library's column."""
+    if (arrow := as_arrow(value)) is not None:
+        value = arrow
+    elif is_instance(value, "pandas", "Index") or is_instance(
+        value, "pandas.api.extensions", "ExtensionArray"
+    ):
+        value = sys.modules["pandas"].Series(value)
+    elif is_instance(value, "polars", "Series"):
+        value = value.alias("")  # its methods would take "*" or "^...$" for a pattern
+    elif not is_instance(value, "pandas", "Series"):
+        return None
+    import narwhals as nw
+
+    return nw.from_native(value, series_only=True)
+
+
+class Kind(enum.Enum):
+    """What a column holds. Anything else is taken for numbers, and then checked."""
+
+    NUMBERS = enum.auto()
+    BOOLEANS = enum.auto()
+    TEXT = enum.auto()
+    CATEGORIES = enum.auto()
+    TIMES = enum.auto()
+
+
+def column_kind(values: Any) -> Kind:
+    arrow = as_arrow(values)
+    if arrow is not None and "string" in str(arrow.type).partition("<")[0]:
+        return Kind.TEXT
+    series = as_series(values)
+    if series is None or isinstance(getattr(values, "dtype", None), np.dtype):
+        return _array_kind(np.asarray(values))
+    import narwhals as nw
+
+    if series.dtype in (nw.Categorical, nw.Enum):
+        return Kind.CATEGORIES
+    if series.dtype.is_temporal() or hasattr(getattr(values, "dtype", None), "tz"):
+        return Kind.TIMES
+    if series.dtype == nw.Boolean:
+        return Kind.BOOLEANS
+    return Kind.TEXT if series.dtype == nw.String else Kind.NUMBERS
+
+
+def _array_kind(array: np.ndarray) -> Kind:
+    if array.dtype != object:
+        kinds = dict.fromkeys("SUT", Kind.TEXT) | dict.fromkeys("mM", Kind.TIMES)
+        return (kinds | {"b": Kind.BOOLEANS}).get(array.dtype.kind, Kind.NUMBERS)
+    values = array.ravel()
+    if len(values) and isinstance(values[0], str):
+        return Kind.TEXT
+    types = set(map(type, values))
+    if any(issubclass(each, str | bytes) for each in types):
+        return Kind.TEXT
+    booleans = types & {bool, np.bool_}
+    if booleans and all(type(value) in booleans or is_null(value) for value in values):
+        return Kind.BOOLEANS
+    return Kind.NUMBERS

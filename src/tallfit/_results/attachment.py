@@ -1,0 +1,48 @@
+"""Giving a fit its rows back."""
+
+from typing import Any
+
+from .._engine.comparison import sums_agree
+from .._engine.state import State, Tally, summarise
+from .._errors import DataChangedError, InputError, TallfitError
+from .._input.design import Design
+from .._input.source import UserSource
+from .._kernels.methods import AUTO
+from .model import Model
+
+
+def attached(model: Model, *arguments: Any) -> Model:
+    """The model on the rows in the arguments of `Fit.on`."""
+    whole = model.whole
+    try:
+        return model.with_rows(*_checked(model, whole.state, whole.design, arguments), model.origin)
+    except TallfitError as error:
+        if model.origin is None:
+            raise
+        try:  # after `select` or `target`, the chosen columns alone will do
+            return model.with_rows(*_checked(model, model.state, model.design, arguments), None)
+        except TallfitError:
+            raise error from None
+
+
+def _checked(
+    model: Model, fitted: State, design: Design, arguments: Any
+) -> tuple[UserSource, Tally]:
+    source = design.attach(*arguments)
+    if not source.rereadable:
+        raise InputError(
+            "fit.on needs chunks that can be read again, not a one-shot iterator. "
+            "Pass a list, or a function that returns a fresh iterator."
+        )
+    given = summarise(source, AUTO, True, model.options.pace)
+    if given is None or given.nobs != fitted.nobs:
+        raise DataChangedError(
+            f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} "
+            "usable ones. Pass the rows that were fitted, with their weights."
+        )
+    if not sums_agree(fitted, given):
+        raise DataChangedError(
+            "This data does not have the sums of the rows that were fitted. Pass those rows, "
+            "with their weights and with the columns in the same order."
+        )
+    return source, given.tally
