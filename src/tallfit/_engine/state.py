@@ -10,6 +10,7 @@ import numpy as np
 from .._kernels import state as layout
 from .._kernels.accumulate import add_rows
 from .._kernels.merge import MERGE_ROWS, merge
+from .._kernels.methods import WAYS
 from .block import Block
 from .schema import Schema
 from .source import Pace, Source, reduce_block
@@ -92,6 +93,12 @@ class State:
     @property
     def log_weight(self) -> float:
         return float(self.data[_FIELDS["log_weight"]])
+
+    @property
+    def rows_by_way(self) -> dict[str, int]:
+        """How many rows were summed in each way that was used. A checkpoint does not keep it."""
+        counts = self.data.view(np.int64)[layout.WAYS_WORD : layout.NOBS_WORD].tolist()
+        return {way: count for way, count in zip(WAYS, counts, strict=False) if count}
 
     @property
     def tally(self) -> Tally:

@@ -3,10 +3,20 @@
 from .conditioning import judge
 from .job import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET, Job
 from .merge import merge
-from .methods import AUTO, CHOLESKY, COMPENSATED, QR
+from .methods import (
+    AUTO,
+    CHOLESKY,
+    COMPENSATED,
+    EXACT_SUMS,
+    HOUSEHOLDER,
+    PLAIN_SUMS,
+    QR,
+    REJECTED,
+    RESIDUAL_SUMS,
+)
 from .pilot import restore_target, set_pilot
 from .simd import as_bits, as_float, inline, kernel, maximum, minimum, select
-from .slices import EXACT_SUMS, HOUSEHOLDER, MEASURE, PLAIN_SUMS, RESIDUAL_SUMS, sum_slice
+from .slices import MEASURE, sum_slice
 from .state import SINGLE, State, reset
 from .tuning import (
     FEW_PRODUCTS,
@@ -120,7 +130,9 @@ def add_rows(job: Job, method: int, state: State, fresh: bool, start: int, stop:
         exact = start < exact_until or (method == AUTO and stop - start < shortest)
         end = start + (min(longest, max(exact_until - start, shortest)) if exact else length)
         end = stop if end + shortest > stop else end
-        status = _try_slice(job, EXACT_SUMS if exact else cheap, margin, start, end)
+        way = EXACT_SUMS if exact else cheap
+        status = _try_slice(job, way, margin, start, end)
+        state.rows_by_way[way if status == OK else REJECTED] += end - start
         if status == OK:
             merge(SINGLE, state, state, job.part, job.part, job.scratch)
             start, length = end, length if exact else min(SLICE_GROWTH * length, longest)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from .methods import WAYS
 from .pairs import Pair, two_sum
 from .simd import (
     Floats,
@@ -124,6 +125,8 @@ def _add_counts(out: State, a: State, b: State) -> None:
     out.rows = a.rows + b.rows
     out.dropped = a.dropped + b.dropped
     out.log_weight = a.log_weight + b.log_weight
+    for way in range(len(WAYS)):
+        out.rows_by_way[way] = a.rows_by_way[way] + b.rows_by_way[way]
 
 
 @vectorized(variants=2)

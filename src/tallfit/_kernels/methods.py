@@ -1,4 +1,10 @@
-"""The methods, from weakest to strongest."""
+"""The methods that users choose among, and the ways in which those sum a slice of rows."""
 
+#: From weakest to strongest.
 METHODS = ("cholesky", "qr", "auto", "compensated")
 CHOLESKY, QR, AUTO, COMPENSATED = range(len(METHODS))
+
+#: Residual sums are plain sums with y - X pilot for y. Rejected ones failed their test, and their
+#: rows were summed again in another way.
+WAYS = ("plain", "residual", "exact", "householder", "rejected")
+PLAIN_SUMS, RESIDUAL_SUMS, EXACT_SUMS, HOUSEHOLDER, REJECTED = range(len(WAYS))

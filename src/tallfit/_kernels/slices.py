@@ -6,6 +6,7 @@ from .checksum import book_rows
 from .gram import add_gram
 from .householder import fold_panel
 from .job import OK, STOPPED, TILE_ROW, Job
+from .methods import EXACT_SUMS, HOUSEHOLDER, RESIDUAL_SUMS, WAYS
 from .panels import choose_tile, load_tile, tile_count
 from .pilot import take_residuals
 from .precision import FLOAT64_PRECISION
@@ -32,8 +33,8 @@ from .tiles import (
 )
 from .tuning import SAMPLE_ROWS, WEIGH_IN_TILE
 
-#: RESIDUAL_SUMS are plain sums with y - X pilot for y. MEASURE only finds the columns' peaks.
-PLAIN_SUMS, RESIDUAL_SUMS, EXACT_SUMS, HOUSEHOLDER, MEASURE = range(5)
+#: In place of a way of summing: only find the columns' peaks.
+MEASURE = len(WAYS)
 
 
 @kernel

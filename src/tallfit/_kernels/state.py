@@ -20,11 +20,23 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from .pairs import Pair
-from .simd import Floats, Record, W, fold, inline, lane_numbers, loop, select, splat, vectorized
+from .simd import (
+    Floats,
+    Ints,
+    Record,
+    W,
+    fold,
+    inline,
+    lane_numbers,
+    loop,
+    select,
+    splat,
+    vectorized,
+)
 from .words import fill
 
 SINGLE, STACKED = 0, 1
-NOBS_WORD, HEADER = 16, 24
+WAYS_WORD, NOBS_WORD, HEADER = 8, 16, 24
 SHIFT, SCALE, PRECISION, GRAM = range(4)
 
 
@@ -37,6 +49,11 @@ class State(Record):
     log_weight: float
     hash_sum: int  # sum of the rows' hashes
     hash_moment: int  # sum of hash times row number
+
+    @property
+    def rows_by_way(self) -> Ints:
+        """How many rows were summed in each of the WAYS. It is for tests and tuning."""
+        return self.view(Ints) + WAYS_WORD
 
     @property
     def nobs(self) -> Floats:
