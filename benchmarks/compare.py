@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallfit._kernels.simd import W
+from tallfit._jit import W
 
 from . import figures
 from .measure import Machine, best_times, first_call_seconds, stream_megabytes

@@ -56,9 +56,9 @@ class Machine(NamedTuple):
     def describe(self):
         import threadpoolctl
 
-        from tallfit._engine.threads import default_threads
-        from tallfit._kernels.simd import W
-        from tallfit._kernels.simd.target import TARGET
+        from tallfit._engine.passes.threads import default_threads
+        from tallfit._jit import W
+        from tallfit._jit.target import TARGET
 
         blas = {
             f"{each['internal_api']} {each.get('architecture')}"

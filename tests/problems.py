@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 SMALL_X = np.arange(1.0, 7)
 SMALL_Y = np.array([1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
 SMALL_Z = np.array([3.0, 1, 4, 1, 5, 9])
 SMALL_WEIGHTS = np.array([1.0, 2, 0, 4, 1, 3])
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+SMALL_FIT = "import tallfit; print(round(tallfit.fit([1, 2, 3, 4], [2, 4, 6, 9]).coef[1], 9))"
 
 seeds = st.integers(0, 2**32 - 1)
 

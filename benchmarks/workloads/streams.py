@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import tallfit
-from tallfit._input.batches import batch_rows
-from tallfit._input.parquet import dataset_batches
+from tallfit._input.sources.batches import batch_rows
+from tallfit._input.sources.parquet import dataset_batches
 
 from .. import data, peers
 from ..cluster import loopback_client

@@ -18,15 +18,15 @@ from ._errors import (
     TallfitError,
 )
 from ._fitting.accumulator import Accumulator
-from ._fitting.factorisations import leverage, orthogonalize, qr
-from ._fitting.formula import lm
-from ._fitting.members import fit_each, fit_groups, fit_rolling
+from ._fitting.decompositions import leverage, orthogonalize, qr
+from ._fitting.formula_fit import lm
+from ._fitting.many_fits import fit_each, fit_groups, fit_rolling
 from ._fitting.single import fit, fit_chunks
+from ._results.diagnostics.influence import Influence
 from ._results.fit import Fit, anova
 from ._results.fits import Fits
-from ._results.hypotheses import Anova, Contrast, FTest
-from ._results.influence import Influence
-from ._results.prediction import Interval
+from ._results.inference.hypotheses import Anova, Contrast, FTest
+from ._results.inference.prediction import Interval
 
 __version__ = "0.1.0"
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._extras import import_extra
-from ._results import pictures
+from ._results.display import pictures
 from ._results.fit import Fit
 
 __all__ = ["added_variable", "influence", "qq", "regression", "residuals"]

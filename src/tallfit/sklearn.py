@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._engine.schema import Schema
+from ._engine.data.schema import Schema
 from ._errors import TallfitError
 from ._extras import import_extra
 from ._fitting.accumulator import Accumulator, fit_of_least_norm
-from ._input.kinds import Kind, column_kind, is_table
-from ._input.tables import Table
+from ._input.columns.kinds import Kind, column_kind, is_table
+from ._input.columns.tables import Table
 
 import_extra("sklearn", "sklearn")
 

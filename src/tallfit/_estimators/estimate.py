@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.basis import Basis
+from .._engine.linalg.basis import Basis
 
 
 class Counts(NamedTuple):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.basis import Basis
-from .._engine.factorisation import Factorisation
-from .._engine.state import State
-from .._kernels import solution as layout
+from .._engine.data.state import State
+from .._engine.linalg.basis import Basis
+from .._engine.linalg.factorisation import Factorisation
+from .._kernels.layout import solution_layout as layout
 from .estimate import Counts, Estimate
 
 

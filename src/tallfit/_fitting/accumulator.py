@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.factorisation import Unshifted
-from .._engine.schema import Schema
-from .._engine.state import RowFeeder, State, state_on_threads
+from .._checkpoint import statefile
+from .._engine.data.schema import Schema
+from .._engine.data.state import RowFeeder, State, state_on_threads
+from .._engine.linalg.factorisation import Unshifted
 from .._errors import InputError, InputTypeError
 from .._estimators.minimum_norm import minimum_norm
-from .._input.chunks import chunk_block, name_place
 from .._input.design import Design, coefficient_names
 from .._input.options import Options, check_options
+from .._input.sources.chunks import chunk_block, name_place
 from .._kernels.methods import METHODS
 from .._results.checks import require_rows
 from .._results.fit import Fit
 from .._results.model import Model, ols_model
 from .._wording import listing
-from . import statefile
 from .single import checked_fit
 
 _FLOAT64 = np.dtype(float)
@@ -104,7 +104,7 @@ class Accumulator:
             return True
         if known is None:
             coefficient_names(block.schema.names, options.intercept)
-        part = state_on_threads(block, options.method, options.drops, options.pace.threads)
+        part = state_on_threads(block, options.method, options.drops, options.execution.threads)
         with self._lock:
             if known is None and self._state is not None:
                 return False

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .._engine.source import Source
-from .._engine.state import State, summarise
+from .._engine.data.state import State, summarise
+from .._engine.passes.source import Source
 from .._errors import InputError
-from .._input.chunks import chunk_source
 from .._input.design import Design, data_source
 from .._input.options import Options, check_options
+from .._input.sources.chunks import chunk_source
 from .._results.checks import check_model
 from .._results.fit import Fit
 from .._results.model import Model, ols_model
@@ -20,7 +20,7 @@ def no_rows() -> InputError:
 
 
 def first_pass(source: Source, options: Options) -> State:
-    state = summarise(source, options.method, options.drops, options.pace)
+    state = summarise(source, options.method, options.drops, options.execution)
     if state is None:
         raise no_rows()
     return state

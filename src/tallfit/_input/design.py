@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.block import Block
-from .._engine.columns import READABLE
-from .._engine.schema import Schema
-from .._engine.source import BlockSource, Source
+from .._engine.data.block import Block
+from .._engine.data.column_groups import READABLE
+from .._engine.data.schema import Schema
+from .._engine.passes.source import BlockSource, Source
 from .._errors import InputError
 from .._lazy import lazy
-from .blocks import NO_TARGET, ArraySource, make_block
-from .chunks import chunk_source, is_flat, is_named_row, one_row
-from .dask import dask_source
-from .kinds import is_dask, is_table
-from .source import UserSource
-from .tables import Table
+from .columns.kinds import is_dask, is_table
+from .columns.tables import Table
+from .sources.arguments import NO_TARGET, ArraySource, make_block
+from .sources.chunks import chunk_source, is_flat, is_named_row, one_row
+from .sources.dask_source import dask_source
+from .sources.user_source import UserSource
 
 INTERCEPT = "Intercept"
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._caller import warn_input
-from .._engine.source import Pace
+from .._engine.passes.source import Execution
 from .._errors import InputError, InputTypeError
 from .._kernels.methods import AUTO, METHODS
 from .._wording import listing
@@ -16,11 +16,11 @@ class Options(NamedTuple):
     intercept: bool
     method: int
     drops: bool
-    pace: Pace
+    execution: Execution
 
 
 #: By intercept. Checking the defaults would cost a small fit a tenth of its time.
-_DEFAULTS = [Options(intercept, AUTO, False, Pace()) for intercept in (False, True)]
+_DEFAULTS = [Options(intercept, AUTO, False, Execution()) for intercept in (False, True)]
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -68,7 +68,7 @@ def check_options(
         and type(intercept) is bool
     ):
         return _DEFAULTS[intercept]
-    pace = Pace(
+    execution = Execution(
         None if threads is None else check_count(threads, "threads", 1),
         None if progress is None else _check_flag(progress, "progress"),
     )
@@ -76,5 +76,5 @@ def check_options(
         _check_flag(intercept, "intercept"),
         METHODS.index(check_choice(method, "method", METHODS)),
         check_choice(missing, "missing", ("raise", "drop")) == "drop",
-        pace,
+        execution,
     )

@@ -1,1 +1,1 @@
-"""Compiled code. Kernels return status codes: they raise nothing and start no threads."""
+"""Compiled code. It returns status codes, and raises nothing."""

@@ -1,6 +1,6 @@
 """Tile, panel, slice and thread thresholds, each with its reason. Tuned on a Zen 5."""
 
-from .simd import REGISTERS, W, inline, maximum, minimum, select
+from .._jit import REGISTERS, W, inline, maximum, minimum, select
 
 #: Side of a square Gram tile. A plain product holds one register and a compensated one two,
 #: and the tile's columns need a side's worth more.

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .._engine.comparison import sums_agree
-from .._engine.state import State, Tally, summarise
+from .._engine.data.comparison import sums_agree
+from .._engine.data.state import State, Tally, summarise
 from .._errors import DataChangedError, InputError, TallfitError
 from .._input.design import Design
-from .._input.source import UserSource
+from .._input.sources.user_source import UserSource
 from .._kernels.methods import AUTO
 from .model import Model
 
@@ -34,7 +34,7 @@ def _checked(
             "fit.on needs chunks that can be read again, not a one-shot iterator. "
             "Pass a list, or a function that returns a fresh iterator."
         )
-    given = summarise(source, AUTO, True, model.options.pace)
+    given = summarise(source, AUTO, True, model.options.execution)
     if given is None or given.nobs != fitted.nobs:
         raise DataChangedError(
             f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._caller import warn_rank
-from .._engine.block import Block
+from .._engine.data.block import Block
 from .._errors import IllConditionedError, InputError
 from .._input.design import coefficient_names
 from .._kernels.methods import CHOLESKY
@@ -56,7 +56,7 @@ def require_rows(model: Model) -> None:
 def _empty_columns(model: Model) -> list[str]:
     if model.source is None:
         return []
-    found: Any = model.source.reduce(_columns_with_values, set.union, model.options.pace)
+    found: Any = model.source.reduce(_columns_with_values, set.union, model.options.execution)
     schema = model.state.schema
     names = ["weights", *schema.names, *schema.targets]
     return [name for j, name in enumerate(names, -1) if j not in found]

@@ -9,13 +9,16 @@ from .._errors import InputError
 from .._input.options import check_level
 from .._kernels.methods import METHODS
 from .._lazy import Immutable, lazy
-from . import geometry, hypotheses, influence, nesting, prediction, statistics, summary
+from . import statistics
 from .attachment import attached
 from .checks import check_model
-from .covariance import Covariance
-from .layout import long_table
+from .diagnostics import geometry, influence
+from .display import summary
+from .display.tabulate import long_table
+from .inference import hypotheses, nesting, prediction
+from .inference.covariance import Covariance
+from .inference.sandwich import robust_covariance
 from .model import Model, position_in
-from .sandwich import robust_covariance
 
 
 class Fit(Immutable):

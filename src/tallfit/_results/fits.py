@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.rows import check_rows
-from .._engine.state import Tally
+from .._engine.data.state import Tally
+from .._engine.passes.later_pass import check_rows
 from .._errors import NoRowsError
+from .._estimators.many.partition import NO_PROBES, Coefficients, Partition, Solver
 from .._estimators.ols import LeastSquares
-from .._estimators.partition import NO_PROBES, Coefficients, Partition, Solver
-from .._input.blocks import ArraySource
 from .._input.options import check_count, check_level
+from .._input.sources.arguments import ArraySource
 from .._lazy import Immutable, lazy
 from . import statistics
-from .layout import long_table
-from .span import warn_outside_span
+from .diagnostics.span import warn_outside_span
+from .display.tabulate import long_table
 
 
 class MemberRows(NamedTuple):

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.basis import Basis, SpanTest
-from .._engine.rows import NOTHING, RowMap, shape_of
-from .._engine.state import State, Tally
+from .._engine.data.state import State, Tally
+from .._engine.linalg.basis import Basis, SpanTest
+from .._engine.passes.later_pass import NOTHING, RowMap, shape_of
 from .._errors import InputError, NoRowsError
 from .._estimators.estimate import Estimate
 from .._estimators.ols import least_squares
 from .._input.design import Design, coefficient_names
 from .._input.options import Options
-from .._input.source import UserSource
+from .._input.sources.user_source import UserSource
 from .._lazy import lazy
 from .._wording import suggestion
 from . import statistics

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._engine.columns import ColumnGroup, Deferred, pick_columns, read_rows
+from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, read_rows
 from ..._errors import FormulaError
-from ..blocks import MAX_COLUMNS, check_width
-from ..tables import Table
+from ..columns.tables import Table
+from ..sources.arguments import MAX_COLUMNS, check_width
 from .library import Contrasts, code_factor
 from .variables import NULL, Factor, Numbers, Variable
 

@@ -6,12 +6,12 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from ..._caller import warn_input
-from ..._engine.labels import Labels
+from ..._engine.data.labels import Labels
 from ..._errors import FormulaError
 from ..._wording import listing
-from ..blocks import MAX_COLUMNS
-from ..levels import joint_order, level_list, object_array, sort_levels
-from .parsing import ParsedVariable
+from ..columns.levels import joint_order, level_list, object_array, sort_levels
+from ..sources.arguments import MAX_COLUMNS
+from .parse.parsing import ParsedVariable
 
 #: A text column with more levels is more likely an identifier than a factor.
 _MOST_TEXT_LEVELS = 1000

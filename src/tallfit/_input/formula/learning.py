@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.columns import precision_of
-from ..._engine.source import Pace
+from ..._engine.data.column_groups import precision_of
+from ..._engine.passes.source import Execution
 from ..._errors import FormulaError
-from ..._kernels.precision import FLOAT64_PRECISION
-from ..arrays import first_text, is_null
-from ..batches import Batches
-from ..kinds import Kind, column_kind
-from ..tables import Table
-from .algebra import ParsedTerm
+from ..._kernels.layout.precision import FLOAT64_PRECISION
+from ..columns.arrays import first_text, is_null
+from ..columns.kinds import Kind, column_kind
+from ..columns.tables import Table
+from ..sources.batches import Batches
 from .coding import Term
-from .design import FormulaDesign
+from .evaluate.probe import acts_row_by_row
+from .evaluate.rounding import Rounding, measure_rounding
 from .factors import FoundLevels, check_count, ordered_levels
-from .parsing import ParsedFormula, ParsedVariable
-from .probe import acts_row_by_row
-from .rounding import Rounding, measure_rounding
+from .formula_design import FormulaDesign
+from .parse.algebra import ParsedTerm
+from .parse.parsing import ParsedFormula, ParsedVariable
 from .variables import Factor, Numbers, Variable, labels_of
 
 
@@ -53,16 +53,18 @@ class _Draft(NamedTuple):
         )
 
 
-def learn(formula: ParsedFormula, batches: Batches, weights: Any, pace: Pace) -> FormulaDesign:
+def learn(
+    formula: ParsedFormula, batches: Batches, weights: Any, execution: Execution
+) -> FormulaDesign:
     """Fix the transforms, the levels and the precisions. Only their columns are read."""
     parsed = formula.variables
     samples = batches.samples(
         [name for each in parsed.values() for name in each.expression.all_columns()]
     )
-    drafts = {number: _draft(each, batches, samples, pace) for number, each in parsed.items()}
+    drafts = {number: _draft(each, batches, samples, execution) for number, each in parsed.items()}
     for number in (number for term in formula.targets for number in term.variables):
         if drafts[number].suffixes is None:
-            _refuse_response(drafts[number].parsed, batches, pace)
+            _refuse_response(drafts[number].parsed, batches, execution)
 
     products = [term for term in formula.terms if term != ParsedTerm(term.variables[:1])]
     multiplied = {number for term in products for number in term.variables}
@@ -74,7 +76,7 @@ def learn(formula: ParsedFormula, batches: Batches, weights: Any, pace: Pace) ->
         or _hides_rounding(parsed[number], number in multiplied, samples)
     }
     columns = [name for each in wanted.values() for name in each.parsed.expression.columns.values()]
-    found = wanted and batches.reduce(columns, partial(_survey, wanted), _merge_surveys, pace)
+    found = wanted and batches.reduce(columns, partial(_survey, wanted), _merge_surveys, execution)
     variables = {
         number: draft.finished((found or {}).get(number), batches)
         for number, draft in drafts.items()
@@ -98,14 +100,16 @@ def _merge_surveys(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
     return {number: found.add(b[number]) for number, found in a.items()}
 
 
-def _draft(parsed: ParsedVariable, batches: Batches, samples: list[Table], pace: Pace) -> _Draft:
+def _draft(
+    parsed: ParsedVariable, batches: Batches, samples: list[Table], execution: Execution
+) -> _Draft:
     column, is_explicit = parsed.expression.column, parsed.factor_options is not None
     if column is not None:
         # A batch that lacks the column is named by the pass itself.
         kinds = {column_kind(each.column(column)) for each in samples if column in each}
         is_factor = is_explicit or kinds & {Kind.TEXT, Kind.CATEGORIES}
         return _Draft(parsed, None if is_factor else ("",), Kind.TEXT in kinds and not is_explicit)
-    parsed = parsed._replace(expression=parsed.expression.learnt(batches, pace))
+    parsed = parsed._replace(expression=parsed.expression.learnt(batches, execution))
     sample = samples[0] if parsed.expression.is_row_wise else batches.whole(parsed.name)
     value = parsed.expression.reader(sample)(0, min(sample.rows, 1000))
     if isinstance(value, Mapping) or hasattr(value, "columns"):
@@ -138,9 +142,9 @@ def _hides_rounding(parsed: ParsedVariable, is_multiplied: bool, samples: list[T
     )
 
 
-def _refuse_response(parsed: ParsedVariable, batches: Batches, pace: Pace) -> None:
+def _refuse_response(parsed: ParsedVariable, batches: Batches, execution: Execution) -> None:
     columns = list(parsed.expression.columns.values())
-    batches.reduce(columns, partial(_refuse_text, parsed), max, pace)
+    batches.reduce(columns, partial(_refuse_text, parsed), max, execution)
     raise FormulaError(f"The response {parsed.name} has no values, so there is nothing to fit.")
 
 

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from ..._caller import warn_input
-from ..._engine.block import Block
-from ..._engine.columns import read_rows
-from ..._engine.rows import RowMap, RowValues, reduce_rows
-from ..._engine.source import Pace
-from ..._engine.state import State
-from ..batches import Batches
-from ..levels import level_list
-from ..tables import Table
-from .design import FormulaDesign
-from .source import TableSource
+from ..._engine.data.block import Block
+from ..._engine.data.column_groups import read_rows
+from ..._engine.data.state import State
+from ..._engine.passes.later_pass import RowMap, RowValues, reduce_rows
+from ..._engine.passes.source import Execution
+from ..columns.levels import level_list
+from ..columns.tables import Table
+from ..sources.batches import Batches
+from .formula_design import FormulaDesign
+from .table_source import TableSource
 from .variables import Factor, Numbers, Variable
 
 _PIECE_ROWS = 1 << 16
 
 
 def without_unused_levels(
-    design: FormulaDesign, source: TableSource, state: State, pace: Pace
+    design: FormulaDesign, source: TableSource, state: State, execution: Execution
 ) -> FormulaDesign | None:
     """The design less the levels that only dropped or weightless rows have, if there are any."""
     factors = design.factors()
@@ -32,7 +32,7 @@ def without_unused_levels(
         return None
     labelled = replace(source, labels=tuple(factor.labels for factor in factors))
     found = reduce_rows(
-        labelled, RowMap(state, None, with_weights=True), _used_levels, _union, pace
+        labelled, RowMap(state, None, with_weights=True), _used_levels, _union, execution
     )
     changed: dict[Variable, Factor] = {
         factor: replace(
@@ -58,13 +58,13 @@ def _union(a: list[set[Any]], b: list[set[Any]]) -> list[set[Any]]:
     return [first | second for first, second in zip(a, b, strict=True)]
 
 
-def warn_of_lost_values(design: FormulaDesign, batches: Batches, pace: Pace) -> None:
+def warn_of_lost_values(design: FormulaDesign, batches: Batches, execution: Execution) -> None:
     """Rows that a term drops, as np.log does those below zero, are not missing by chance."""
     computed = [each for each in design.variables() if each.expression.column is None]
     if not computed:
         return
     columns = [name for each in computed for name in each.columns()]
-    counts: Any = batches.reduce(columns, partial(_count_lost_values, computed), np.add, pace)
+    counts: Any = batches.reduce(columns, partial(_count_lost_values, computed), np.add, execution)
     for variable, count in zip(computed, counts, strict=True):
         if count:
             warn_input(

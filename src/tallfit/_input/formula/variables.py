@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.columns import ColumnGroup, Deferred, read_all
-from ..._engine.labels import Labels
+from ..._engine.data.column_groups import ColumnGroup, Deferred, read_all
+from ..._engine.data.labels import Labels
 from ..._errors import FormulaError
 from ..._wording import listing
-from ..labels import as_labels
-from ..levels import level_list
-from ..tables import Table, as_columns
-from .expression import Expression
+from ..columns.label_columns import as_labels
+from ..columns.levels import level_list
+from ..columns.tables import Table, as_columns
+from .evaluate.expression import Expression
 
 #: Stand for a place in a factor's levels.
 NULL, UNUSED = -1, -2

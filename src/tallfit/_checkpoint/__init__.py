@@ -1,0 +1,1 @@
+"""The file that `Accumulator.save` writes."""

@@ -1,0 +1,1 @@
+"""What the passes read and make: Blocks and States."""

@@ -1,0 +1,158 @@
+"""Blocks: some rows, left where the user keeps them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels import tuning
+from ..._kernels.layout.precision import FLOAT64_PRECISION
+from .column_groups import (
+    ColumnGroup,
+    Deferred,
+    cut_rows,
+    deferred_bytes,
+    pick_columns,
+    precision_of,
+    read_all,
+    slice_columns,
+    width_of,
+)
+from .labels import Labels
+from .schema import Schema
+
+_IN_ORDER, _BY_DTYPE = np.zeros(0, np.int64), np.zeros(0)
+
+
+class Place(NamedTuple):
+    """What an error calls some rows, such as "chunk 3", and where in the whole data they begin."""
+
+    name: str
+    first_row: int
+
+
+class Block(NamedTuple):
+    """Rows of column groups, which side by side are the weights if any, X and the targets.
+
+    deferred_bytes  what one row of the Deferred groups takes; zero if a kernel can read them all
+    precision       if not empty, the rounding in each of X's columns, beyond what its dtype shows
+    first_row       the number of the block's first row in the whole data
+    order           if not empty, the block's row i is the groups' row order[i]
+    labels          columns of cluster or factor labels, with one for each of the block's rows
+    """
+
+    groups: tuple[Any, ...]
+    schema: Schema
+    weighted: bool
+    rows: int
+    deferred_bytes: int = 0
+    precision: np.ndarray = _BY_DTYPE
+    first_row: int = 0
+    place: Place | None = None
+    order: np.ndarray = _IN_ORDER
+    labels: tuple[Labels, ...] = ()
+
+    @classmethod
+    def of(
+        cls, groups: tuple[ColumnGroup, ...], schema: Schema, weighted: bool, rows: int
+    ) -> "Block":
+        """The way to make a Block, unless its groups are known to be dense."""
+        deferred = [each for each in groups if isinstance(each, Deferred)]
+        precision = _BY_DTYPE
+        if any(each.precision > FLOAT64_PRECISION for each in deferred):
+            precision = _by_column(groups)[weighted : weighted + schema.p]
+        return cls(groups, schema, weighted, rows, deferred_bytes(deferred), precision)
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "Block":
+        """A readable 2-D array as X, with no weights and no targets."""
+        return cls((matrix,), Schema(matrix.shape[1], 0), False, len(matrix))
+
+    def nanoseconds(self) -> float:
+        schema = self.schema
+        return self.rows * tuning.row_nanoseconds(schema.k, schema.m)
+
+    def placed(self, name: str, first_row: int) -> "Block":
+        """This block as one chunk of a stream."""
+        return self._replace(first_row=first_row, place=Place(name, first_row))
+
+    def reordered(self, order: np.ndarray) -> "Block":
+        """Some rows of a readable block, in any order. They are not copied."""
+        return self._replace(order=order, rows=len(order), labels=())
+
+    def cut(self, start: int, stop: int) -> "Block":
+        if len(self.order):
+            return self.reordered(self.order[start:stop])
+        return Block(
+            tuple([cut_rows(each, start, stop) for each in self.groups]),
+            self.schema,
+            self.weighted,
+            stop - start,
+            self.deferred_bytes,
+            self.precision,
+            self.first_row + start,
+            self.place,
+            _IN_ORDER,
+            tuple([each.cut(start, stop) for each in self.labels]),
+        )
+
+    def _divided(self, count: int) -> list[tuple[int, int]]:
+        # On cache lines, so that no vector is split more than it must be.
+        starts = sorted({self.rows * i // count & -8 for i in range(count)})
+        return list(pairwise([*starts, self.rows]))
+
+    def part_bounds(self, effort: float = 1.0) -> list[tuple[int, int]]:
+        """The shares for threads. They depend on the shape alone, and so does the result."""
+        nanoseconds = self.nanoseconds() * effort
+        if nanoseconds < tuning.INLINE_NANOSECONDS:
+            return [(0, self.rows)]
+        k, q = self.schema.k, self.schema.q
+        count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
+        count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
+        return self._divided(2 ** int(math.log2(max(count, 2))))
+
+    def pieces(self, output_bytes: int = 0, least_rows: int = 8) -> Iterator["Block"]:
+        """The rows as blocks that a kernel can read, each small enough to convert and to map."""
+        row_bytes = self.deferred_bytes + output_bytes
+        if not row_bytes:
+            yield self
+            return
+        rows = max(tuning.PIECE_BYTES // row_bytes, least_rows)
+        for start, stop in self._divided(math.ceil(self.rows / rows)):
+            yield self.cut(start, stop).readable()
+
+    def readable(self) -> "Block":
+        if not self.deferred_bytes:
+            return self
+        return self._replace(groups=tuple(read_all(self.groups, 0, self.rows)), deferred_bytes=0)
+
+    def only(self, columns: Sequence[int]) -> "Block":
+        """Some columns of a block that has only X."""
+        chosen = pick_columns(self.groups, columns)
+        return Block.of((chosen,), Schema(len(columns), 0), False, self.rows)
+
+    def with_targets(self, first: int, last: int) -> "Block":
+        """A readable block with only these of its targets."""
+        shared, schema = self.weighted + self.schema.p, self.schema
+        groups = slice_columns(self.groups, 0, shared)
+        groups += slice_columns(self.groups, shared + first, shared + last)
+        names = schema.given_targets and schema.given_targets[first:last]
+        narrow = schema._replace(m=last - first, given_targets=names)
+        return self._replace(groups=tuple(groups), schema=narrow)
+
+    def values(self, rows: Any) -> np.ndarray:
+        """A copy of some rows of a readable block, as a float64 matrix."""
+        rows = self.order[rows] if len(self.order) else rows
+        columns = [each[rows].astype(float) for each in self.groups]
+        return np.column_stack(columns or [np.empty((len(rows), 0))])
+
+    def column_precision(self) -> np.ndarray:
+        """The rounding that each of X's columns may have."""
+        by_dtype = _by_column(self.groups)[self.weighted : self.weighted + self.schema.p]
+        return np.maximum(by_dtype, self.precision) if len(self.precision) else by_dtype
+
+
+def _by_column(groups: Sequence[ColumnGroup]) -> np.ndarray:
+    return np.repeat([*map(precision_of, groups)], [*map(width_of, groups)])

@@ -1,0 +1,94 @@
+"""Column groups: some columns of a Block, all held in one way."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.layout.precision import FLOAT16_PRECISION, FLOAT32_PRECISION, FLOAT64_PRECISION
+from ..._kernels.read.reader import DTYPES
+
+READABLE = frozenset(DTYPES)
+
+
+class Deferred(NamedTuple):
+    """Columns that a kernel cannot read where they lie, so they are made a piece at a time.
+
+    make       given (start, stop), returns those rows as dense groups, `width` columns in all
+    row_bytes  what one row takes, once made
+    precision  the rounding in the values, where their dtype does not show it
+    start      the row of `make` that the group begins at
+    """
+
+    width: int
+    make: Callable[[int, int], list[np.ndarray]]
+    row_bytes: int
+    precision: float = 0.0
+    start: int = 0
+
+
+#: A dense group is a 1-D or 2-D array of a READABLE dtype, in any layout.
+ColumnGroup = np.ndarray | Deferred
+
+
+def width_of(group: ColumnGroup) -> int:
+    if isinstance(group, Deferred):
+        return group.width
+    return group.shape[1] if group.ndim == 2 else 1
+
+
+def dtype_precision(dtype: np.dtype) -> float:
+    narrow = {2: FLOAT16_PRECISION, 4: FLOAT32_PRECISION} if dtype.kind == "f" else {}
+    return narrow.get(dtype.itemsize, FLOAT64_PRECISION)
+
+
+def precision_of(group: ColumnGroup) -> float:
+    """The relative rounding that the group's values may have."""
+    if isinstance(group, Deferred):
+        return max(group.precision, FLOAT64_PRECISION)
+    return dtype_precision(group.dtype)
+
+
+def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
+    """What one row of the Deferred groups takes. Zero only if there are none."""
+    return sum(max(each.row_bytes, 1) for each in groups if isinstance(each, Deferred))
+
+
+def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
+    if isinstance(group, Deferred):
+        return Deferred(*group[:-1], group.start + start)
+    return group[start:stop]
+
+
+def read_rows(group: ColumnGroup, start: int, stop: int) -> list[np.ndarray]:
+    """Some rows of a group, as dense groups."""
+    if isinstance(group, Deferred):
+        return group.make(group.start + start, group.start + stop)
+    return [group[start:stop]]
+
+
+def read_all(groups: Sequence[ColumnGroup], start: int, stop: int) -> list[np.ndarray]:
+    return [array for each in groups for array in read_rows(each, start, stop)]
+
+
+def pick_columns(groups: Sequence[ColumnGroup], columns: Sequence[int]) -> Deferred:
+    """Some of the columns that `groups` hold side by side."""
+
+    def make(start: int, stop: int) -> list[np.ndarray]:
+        rows = read_all(groups, start, stop)
+        singly = [column for array in rows for column in np.atleast_2d(array.T)]
+        return [singly[j] for j in columns]
+
+    precision = max(map(precision_of, groups), default=0.0)
+    return Deferred(len(columns), make, deferred_bytes(groups), precision)
+
+
+def slice_columns(arrays: Sequence[np.ndarray], first: int, last: int) -> list[np.ndarray]:
+    """Views of columns first..last of dense groups."""
+    kept, seen = [], 0
+    for array in arrays:
+        width = width_of(array)
+        if seen < last and seen + width > first:
+            kept.append(array[:, max(first - seen, 0) : last - seen] if array.ndim == 2 else array)
+        seen += width
+    return kept

@@ -1,0 +1,91 @@
+"""Labels as numbers."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels.levels import numbering as kernels
+
+
+class Labels(NamedTuple):
+    """Row i has the label levels[codes[i]], or none if its code is -1.
+
+    Until it is cut, every level occurs.
+    declared  each order in which the column's dtype lists its levels; with none, they are sorted
+    """
+
+    codes: np.ndarray
+    levels: np.ndarray
+    declared: tuple[tuple[Any, ...], ...] = ()
+
+    def cut(self, start: int, stop: int) -> "Labels":
+        return Labels(self.codes[start:stop], self.levels, self.declared)
+
+
+def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, in order of first sight, for int64 keys or rows of them; and each code's first row."""
+    keys = np.ascontiguousarray(keys, np.int64)
+    rows, words = len(keys), math.prod(keys.shape[1:])
+    codes, first_rows = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    least, most = (int(keys.min()), int(keys.max())) if rows and words == 1 else (0, 1 << 62)
+    if most - least < 2 * rows:
+        table = np.zeros(most - least + 1, np.int64)
+        return codes, first_rows[: kernels.number_small_keys(keys, least, table, codes, first_rows)]
+    largest = 1 << (2 * rows).bit_length()
+    for size in (min(largest, 1 << 16), largest):  # the small table stays in cache
+        count = kernels.number_keys(keys, words, np.zeros(size, np.int64), codes, first_rows)
+        if count >= 0:
+            break
+    return codes, first_rows[:count]
+
+
+def _number_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    firsts: dict[Any, int] = {}
+    rows = np.fromiter(
+        map(firsts.setdefault, values.tolist(), range(len(values))), np.int64, len(values)
+    )
+    return number_keys(rows)
+
+
+def number_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `number_keys`, for a 1-D array of any dtype."""
+    kind = values.dtype.kind
+    if kind in "biu":
+        return number_keys(values.astype(np.int64, copy=False))
+    if kind in "mM":
+        return number_keys(values.astype(values.dtype.newbyteorder("=")).view(np.int64))
+    if kind == "f":
+        return number_keys(
+            (values.astype(float) + 0.0).view(np.int64)
+        )  # + 0.0 makes -0.0 equal 0.0
+    if kind in "SU":
+        words = max(1, -(-values.itemsize // 8))
+        padded = values.astype(f"{kind}{words * (8 if kind == 'S' else 2)}")
+        return number_keys(padded.view(np.int64).reshape(-1, words))
+    return _number_objects(values)
+
+
+def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """(order, bounds): order[bounds[g]:bounds[g + 1]] are group g's rows, in input order."""
+    order = np.empty(len(labels.codes), np.int64)
+    bounds = np.zeros(len(labels.levels) + 2, np.int64)
+    kernels.sort_by_code(labels.codes, bounds, order)
+    return order, bounds[:-1]
+
+
+def score_sums(clusters: int, targets: int, k: int) -> np.ndarray:
+    """Zeroed sums for `add_scores`: clusters x targets x k, with k padded to whole vectors."""
+    return np.zeros((clusters, targets, (k + 7) & -8))
+
+
+def add_scores(
+    sums: np.ndarray, codes: np.ndarray, columns: np.ndarray, multipliers: np.ndarray
+) -> None:
+    """sums[codes[i], t] += multipliers[t, i] * columns[:, i]. NaN adds nothing."""
+    kernels.add_scores_of_targets(columns, multipliers, codes, sums, sums.shape[2])
+
+
+def add_by_code(sums: np.ndarray, codes: np.ndarray, more: np.ndarray) -> None:
+    """sums[codes[i]] += more[i], both shaped by `score_sums`."""
+    kernels.add_rows_by_code(more, math.prod(sums.shape[1:]), codes, sums)

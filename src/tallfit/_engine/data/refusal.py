@@ -1,0 +1,52 @@
+"""The error for a row that a kernel would not take."""
+
+import numpy as np
+
+from ..._errors import InputError, MissingValueError
+from .block import Block
+
+
+def row_name(block: Block, row: int) -> str:
+    """One of a block's rows, as its user would look for it."""
+    number = block.first_row + (int(block.order[row]) if len(block.order) else row)
+    if block.place is None:
+        return f"row {number}"
+    name = f"row {number - block.place.first_row} of {block.place.name}"
+    return f"{name} (row {number} in all)" if block.place.first_row else name
+
+
+def refusal(block: Block, row: int, drops: bool) -> InputError:
+    values, schema, where = block.values([row])[0], block.schema, row_name(block, row)
+    is_negative = block.weighted and values[0] < 0
+    is_bad = np.isnan(values) if np.isnan(values).any() and not drops else np.isinf(values)
+    column = 0 if is_negative else int(np.argmax(is_bad))
+    value, column = values[column], column - block.weighted
+    if column < 0:
+        argument = "weights"
+    elif column < schema.p:
+        argument, where = "X", f"{where}, column {schema.names[column]!r}"
+    else:
+        argument, where = "y", f"{where}, column {schema.targets[column - schema.p]!r}"
+    if np.isnan(value):
+        return MissingValueError(
+            f"{argument} has a missing value (NaN or null) in {where}. "
+            'Fill it in or remove that row; a fit does so with missing="drop".'
+        )
+    if np.isinf(value):
+        return InputError(
+            f"{argument} has an infinite value in {where}. Remove that row, or correct the value."
+        )
+    return InputError(
+        f"weights has a negative value, {value:g}, in {where}. "
+        "Weights are precisions: make it positive, or zero to leave the row out."
+    )
+
+
+def check_labelled(block: Block, codes: np.ndarray, used: np.ndarray) -> None:
+    """Only a row that is not used may have a null label."""
+    unlabelled = used & (codes < 0)
+    if unlabelled.any():
+        raise MissingValueError(
+            f"groups has a null label in {row_name(block, int(np.argmax(unlabelled)))}. "
+            "Give it a label, or remove that row."
+        )

@@ -1,0 +1,300 @@
+"""A State: all that a fit needs to know of some rows, in a form that can be merged."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels.layout import state_layout as layout
+from ..._kernels.methods import WAYS
+from ..._kernels.sums.accumulate import add_rows
+from ..._kernels.sums.merge import MERGE_ROWS, merge
+from ..passes.source import Execution, Source, reduce_block
+from ..passes.workspace import failure, new_job, open_job
+from .block import Block
+from .schema import Schema
+
+_FIELDS = layout.RawState.offsets
+_state_size = cache(layout.state_size)
+_WORD = 1 << 64
+
+
+class Tally(NamedTuple):
+    """A count of rows, and a checksum that notices any change to them or their order."""
+
+    rows: int
+    hash_sum: int
+    hash_moment: int
+
+    @classmethod
+    def read(cls, header: np.ndarray) -> "Tally":
+        words = header.view(np.uint64)
+        return cls(*(int(words[_FIELDS[name]]) for name in cls._fields))
+
+    def matches(self, other: "Tally", in_order: bool) -> bool:
+        return self == other if in_order else self[:2] == other[:2]
+
+    def then(self, later: "Tally") -> "Tally":
+        moment = self.hash_moment + later.hash_moment + self.rows * later.hash_sum
+        return Tally(
+            self.rows + later.rows, (self.hash_sum + later.hash_sum) % _WORD, moment % _WORD
+        )
+
+
+class State:
+    """Weighted sums of products of [1 X Y], in double-double. `_kernels.state` has the layout."""
+
+    __slots__ = ("data", "k", "method", "q", "schema")
+
+    def __init__(self, schema: Schema, method: int, data: np.ndarray | None = None) -> None:
+        """With no `data`, the memory is not initialised."""
+        self.schema, self.method = schema, method
+        self.k = schema.k
+        self.q = self.k + schema.m
+        self.data = np.empty(_state_size(self.k, self.q)) if data is None else data
+
+    @classmethod
+    def empty(cls, schema: Schema, method: int) -> "State":
+        state = cls(schema, method)
+        layout.reset(layout.SINGLE, state.data, state.k, state.q)
+        return state
+
+    def under(self, method: int) -> "State":
+        """The same sums, vouched for only as this method's."""
+        return State(self.schema, method, self.data)
+
+    def copy(self) -> "State":
+        return State(self.schema, self.method, self.data.copy())
+
+    def add_block(self, block: Block, drops: bool, fresh: bool = False) -> None:
+        """Add rows that a kernel can read, in place."""
+        job = open_job(block, drops)
+        status = add_rows(job, self.method, self.data, fresh, 0, block.rows)
+        if status:
+            raise failure(status, job, block, drops)
+
+    def __add__(self, other: "State") -> "State":
+        total = State(self.schema, min(self.method, other.method), self.data.copy())
+        spare = np.empty(len(total.data))  # not touched unless the scales differ
+        scratch = np.empty(MERGE_ROWS * (self.q + 16))
+        merge(layout.SINGLE, total.data, total.data, other.data, spare, scratch)
+        return total
+
+    @property
+    def nobs(self) -> int:
+        return int(self.data[layout.NOBS_WORD])
+
+    @property
+    def dropped(self) -> int:
+        return int(self.data.view(np.int64)[_FIELDS["dropped"]])
+
+    @property
+    def log_weight(self) -> float:
+        return float(self.data[_FIELDS["log_weight"]])
+
+    @property
+    def rows_by_way(self) -> dict[str, int]:
+        """How many rows were summed in each way that was used. A checkpoint does not keep it."""
+        counts = self.data.view(np.int64)[layout.WAYS_WORD : layout.NOBS_WORD].tolist()
+        return {way: count for way, count in zip(WAYS, counts, strict=False) if count}
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.read(self.data)
+
+    @property
+    def _table(self) -> np.ndarray:
+        return self.data[layout.HEADER :].reshape(-1, layout.row_length(self.q))[:, : self.q]
+
+    @property
+    def shift(self) -> np.ndarray:
+        return self._table[layout.SHIFT]
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Each column's multiplier, but first that of the weights."""
+        return self._table[layout.SCALE]
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self._table[layout.PRECISION]
+
+    @property
+    def weight_scale(self) -> float:
+        return float(self.scale[0])
+
+    @property
+    def root_weight_scale(self) -> float:
+        return math.sqrt(self.weight_scale)
+
+    @property
+    def target_scale(self) -> np.ndarray:
+        return self.scale[self.k :]
+
+    @property
+    def column_scale(self) -> np.ndarray:
+        return np.concatenate([[1.0], self.scale[1:]])
+
+    @property
+    def _pairs(self) -> np.ndarray:
+        """(hi, lo) x (k rows and the diagonal) x q."""
+        return self._table[layout.GRAM :].reshape(self.k + 1, 2, self.q).swapaxes(0, 1)
+
+    @property
+    def weight(self) -> float:
+        return float(self._pairs[0, 0, 0])
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Of the scaled and shifted columns; 1 for the ones."""
+        return self._pairs[0, 0] / self.weight
+
+    def centred_products(self) -> np.ndarray:
+        """The first k rows of the scaled Gram matrix about the mean."""
+        products = symmetric(self._pairs[0, : self.k])
+        return products - np.outer(products[0, : self.k], self.mean)
+
+    def scaled_spreads(self) -> np.ndarray:
+        """The norms of the scaled columns about their means."""
+        squares = self._pairs[0, self.k] - self.mean * self._pairs[0, 0]
+        return np.sqrt(np.maximum(squares, 0.0))
+
+    def shifted_norms(self) -> np.ndarray:
+        return np.sqrt(np.abs(self._pairs[0, self.k]))
+
+    # In the user's units
+
+    @property
+    def is_weighted(self) -> bool:
+        """Only if they are all 1 do the weights have both a mean and a geometric mean of 1."""
+        mean = self.weight / self.weight_scale / self.nobs
+        return abs(mean - 1) > 1e-12 or abs(self.log_weight) > 1e-12 * self.nobs
+
+    def means(self) -> np.ndarray:
+        """Of X's columns and the targets."""
+        return (self.shift + self.mean)[1:] / self.scale[1:]
+
+    def spreads(self) -> np.ndarray:
+        """Their weighted norms about those means."""
+        return self.scaled_spreads()[1:] / self.scale[1:] / self.root_weight_scale
+
+    def column_form(self, column: int) -> np.ndarray:
+        """The form that gives one of X's columns back."""
+        form = np.zeros((self.k, 1))
+        form[[0, column + 1], 0] = self.shift[column + 1], 1.0
+        return form / self.scale[column + 1]
+
+    def widen_form(self, form: np.ndarray, columns: list[int]) -> np.ndarray:
+        """A form of `take(columns, ...)`, for this State's rows."""
+        wide = np.zeros((self.k, form.shape[1]))
+        wide[[0, *(column + 1 for column in columns)]] = form
+        return wide
+
+    def apply_form(self, form: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """rows x columns, in NumPy. Not by BLAS, whose rounding depends on where a row falls."""
+        shifted = X * self.scale[1 : self.k] - self.shift[1 : self.k]
+        total = np.zeros((form.shape[1], len(X)))
+        for column, factors in zip(shifted.T, form[1:], strict=True):
+            for number in np.flatnonzero(factors):
+                total[number] += column * factors[number]
+        return (total + form[:1].T).T
+
+    def take(self, columns: Sequence[int], targets: Sequence[int], schema: Schema) -> "State":
+        """The State of the same rows, over some of X's columns and of the targets."""
+        columns = [0, *(column + 1 for column in columns)]
+        part = State.empty(schema, self.method)
+        chosen = [*columns, *(self.k + target for target in targets)]
+        counts = slice(_FIELDS["rows"], layout.HEADER)
+        part.data.view(np.int64)[counts] = self.data.view(np.int64)[counts]
+        part._table[: layout.GRAM] = self._table[: layout.GRAM, chosen]
+        rows, others = np.ix_(columns, chosen)
+        part._pairs[:, : part.k] = self._pairs[
+            :, np.minimum(rows, others), np.maximum(rows, others)
+        ]
+        part._pairs[:, part.k] = self._pairs[:, self.k, chosen]
+        return part
+
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The State as plain values and arrays, with none of its slack."""
+        counts = {"nobs": self.nobs, "dropped": self.dropped, "log_weight": self.log_weight}
+        arrays = {
+            "shift": self.shift,
+            "scale": self.scale,
+            "precision": self.precision,
+            "gram": self._pairs[:, : self.k][:, _upper(self.k, self.q)],
+            "diagonal": self._pairs[:, self.k],
+        }
+        return counts | self.tally._asdict(), {
+            name: np.array(array, order="C") for name, array in arrays.items()
+        }
+
+    @classmethod
+    def restore(
+        cls, schema: Schema, method: int, counts: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "State":
+        state = cls.empty(schema, method)
+        for name in [*Tally._fields, "dropped"]:
+            state.data.view(np.uint64)[_FIELDS[name]] = counts[name]
+        state.data[_FIELDS["log_weight"]] = counts["log_weight"]
+        state.data[layout.NOBS_WORD] = counts["nobs"]
+        state._table[: layout.GRAM] = arrays["shift"], arrays["scale"], arrays["precision"]
+        state._pairs[:, : state.k][:, _upper(state.k, state.q)] = arrays["gram"]
+        state._pairs[:, state.k] = arrays["diagonal"]
+        return state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State.restore, (self.schema, self.method, *self.export())
+
+
+def _upper(k: int, q: int) -> np.ndarray:
+    return np.arange(k)[:, None] <= np.arange(q)
+
+
+def symmetric(upper: np.ndarray) -> np.ndarray:
+    """k x q rows that are valid from the diagonal on, with their k x k square filled in."""
+    k = len(upper)
+    full = np.triu(upper)
+    full[:, :k] += np.triu(upper[:, :k], 1).T
+    return full
+
+
+def state_of(method: int, drops: bool, block: Block) -> State:
+    state = State(block.schema, method)
+    if not block.deferred_bytes:
+        state.add_block(block, drops, True)
+        return state
+    for number, piece in enumerate(block.pieces(least_rows=8 * state.k)):
+        state.add_block(piece, drops, number == 0)
+    return state
+
+
+def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
+    return reduce_block(block, partial(state_of, method, drops), State.__add__, threads)
+
+
+def summarise(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
+    """The first pass. None if the source has no rows at all."""
+    return source.reduce(partial(state_of, method, drops), State.__add__, execution)
+
+
+class RowFeeder:
+    """Adds single rows through one open job, which saves describing each of them."""
+
+    def __init__(self, like: State, drops: bool) -> None:
+        self._row, self._drops, self._spare = np.empty((1, like.k)), drops, like.copy()
+        self._x, self._values = self._row[0, :-1], memoryview(self._row[0])
+        self._block = Block((self._row,), like.schema, False, 1)
+        self._job = new_job(self._block, drops)
+        self._other = like.copy()
+
+    def added(self, state: State, x: np.ndarray, y: float) -> State:
+        """`state` plus the row, in whichever of the feeder's two States `state` is not."""
+        total = self._other if state is self._spare else self._spare
+        total.data[...], self._x[...] = state.data, x
+        self._values[-1] = y  # type: ignore[call-overload]
+        status = add_rows(self._job, state.method, total.data, False, 0, 1)
+        if status:
+            raise failure(status, self._job, self._block, self._drops)
+        return total

@@ -1,0 +1,1 @@
+"""Factorisations, and the geometry that follows from them."""

@@ -1,0 +1,1 @@
+"""Running kernels over a Source, on threads and in order."""

@@ -1,0 +1,54 @@
+"""Fitting a formula."""
+
+from collections import ChainMap
+from typing import Any
+
+from .._caller import calling_frame
+from .._input.formula.formula_design import FormulaDesign
+from .._input.formula.learning import learn
+from .._input.formula.parse.parsing import parse
+from .._input.formula.review import warn_of_lost_values, without_unused_levels
+from .._input.options import check_options
+from .._input.sources.batches import as_batches
+from .._results.fit import Fit
+from .._results.model import Model, ols_model
+from .single import checked_fit, first_pass
+
+
+def lm(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    method: str = "auto",
+    missing: str = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit a formula, such as "price ~ area * heating", to a table. A formula is run as Python.
+
+    data     a table or a dict of columns; or, read in batches, a Polars LazyFrame, a pyarrow
+             Dataset, a Dask frame or a list of tables
+    weights  the name of a column, or a value for each row of one table
+
+    The other arguments are those of `fit`, but rows with a missing value are dropped by default.
+    """
+    options = check_options(True, method, missing, threads, progress)
+    caller, batches = calling_frame()[0], as_batches(data)
+    parsed = parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
+    options, at_hand = options._replace(intercept=parsed.intercept), batches.held()
+
+    def fitted(design: FormulaDesign) -> Model:
+        state = first_pass(design.source(at_hand, weights), options)
+        return ols_model(state, design, options, design.source(batches, weights))
+
+    design = learn(parsed, at_hand, weights, options.execution)
+    model = fitted(design)
+    if model.state.dropped and model.state.nobs:
+        warn_of_lost_values(design, at_hand, options.execution)
+    # A level with no usable row always shows as an aliased column, so only then look for one.
+    if model.aliased.any():
+        source = design.source(at_hand, weights)
+        if narrower := without_unused_levels(design, source, model.state, options.execution):
+            model = fitted(narrower)
+    return checked_fit(model)

@@ -1,0 +1,1 @@
+"""Arrays and tables as columns of numbers or of labels."""

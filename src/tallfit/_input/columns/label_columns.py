@@ -1,0 +1,193 @@
+"""Columns of group, cluster or factor labels."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._engine.data.labels import Labels, number_values
+from ..._errors import FormulaError, InputError, InputTypeError
+from .arrays import is_null
+from .kinds import as_arrow, as_series, is_instance, is_table
+from .levels import joint_order, object_array, sort_levels
+from .tables import Table
+
+
+def _ordered(codes: np.ndarray, levels: np.ndarray, order: list[Any] | None = None) -> Labels:
+    """Sort the levels, and make null ones -1."""
+    if levels.dtype.kind in "OT":
+        null = np.fromiter(map(is_null, levels), bool, len(levels))
+    else:
+        null = levels != levels
+    real = np.flatnonzero(~null)
+    ranked = real[sort_levels(levels[real], order)]
+    if len(ranked) == len(levels) and (ranked[1:] > ranked[:-1]).all():
+        return Labels(codes, levels)
+    ranks = np.full(len(levels) + 1, -1, np.int64)
+    ranks[ranked] = np.arange(len(ranked))
+    return Labels(ranks.take(codes), levels[ranked])
+
+
+def _with_nulls(present: Labels, null: np.ndarray) -> Labels:
+    codes = np.full(len(null), -1, np.int64)
+    codes[~null] = present.codes
+    return present._replace(codes=codes)
+
+
+def _array_labels(values: np.ndarray, where: str) -> Labels:
+    try:
+        codes, first_rows = number_values(values)
+    except TypeError as error:
+        raise InputTypeError(
+            f"{where} must hold hashable labels, such as numbers or text: {error}."
+        ) from error
+    return _ordered(codes, values[first_rows])
+
+
+def _decoded(
+    positions: np.ndarray, values: np.ndarray, declared: tuple[tuple[Any, ...], ...], where: str
+) -> Labels:
+    """The labels of an encoded column: `values` are distinct, and the position -1 is null."""
+    codes, first_rows = number_values(positions)
+    found = positions[first_rows].astype(np.int64)
+    if (found < 0).any():
+        real = found >= 0
+        codes, found = np.where(real, np.cumsum(real) - 1, -1).take(codes), found[real]
+    try:
+        order = joint_order(declared, where) if declared else None
+    except FormulaError:  # only a factor needs an order, and it may be given one
+        order = None
+    return _ordered(codes, values[found], order)._replace(declared=declared)
+
+
+def _arrow_dictionary_labels(column: Any, where: str) -> Labels:
+    """Each chunk has a dictionary of its own, in which a value may be null or be repeated."""
+    import pyarrow as pa
+
+    dictionaries: list[Any] = []
+    owners = []
+    for chunk in column.chunks:
+        if not (dictionaries and chunk.dictionary.equals(dictionaries[-1])):
+            dictionaries.append(chunk.dictionary)
+        owners.append(len(dictionaries) - 1)
+    entries = as_labels(pa.chunked_array(dictionaries, column.type.value_type), where)
+    own_codes = np.split(entries.codes, np.cumsum([*map(len, dictionaries)])[:-1])
+    lookups = [np.append(codes, -1) for codes in own_codes]
+    positions = [
+        lookups[owner].take(chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy())
+        for owner, chunk in zip(owners, column.chunks, strict=True)
+    ]
+    orders = [tuple(dict.fromkeys(entries.levels[codes[codes >= 0]])) for codes in own_codes]
+    declared = tuple(dict.fromkeys(orders)) if column.type.ordered else ()
+    return _decoded(np.concatenate(positions or [entries.codes]), entries.levels, declared, where)
+
+
+def _arrow_text_labels(column: Any, where: str) -> Labels:
+    import pyarrow as pa
+
+    is_view = "view" in str(column.type)  # few of Arrow's functions take those
+    plain = pa.large_string() if "string" in str(column.type) else pa.large_binary()
+    encoded = (column.cast(plain) if is_view else column).dictionary_encode().combine_chunks()
+    values = object_array(encoded.dictionary.to_pylist())
+    return _decoded(encoded.indices.fill_null(-1).to_numpy(), values, (), where)
+
+
+def _hashable(label: Any) -> Any:
+    if isinstance(label, dict):
+        return tuple(label.values())
+    return tuple(label) if isinstance(label, list) else label
+
+
+def _list_labels(values: Any, where: str) -> Labels:
+    """NumPy would make text of a mixed list, floats of huge integers, and a matrix of tuples."""
+    labels = _array_labels(object_array(values), where)
+    if len(set(map(type, labels.levels))) != 1 or not np.isscalar(labels.levels[0]):
+        return labels
+    typed = np.array(labels.levels.tolist())
+    keeps_kind = typed.dtype.kind == np.array(labels.levels[0]).dtype.kind
+    return labels._replace(levels=typed) if keeps_kind else labels
+
+
+def _zoned_labels(series: Any) -> Labels:
+    """NumPy would lose the zone, and Python's own type would lose nanoseconds."""
+    unit = "ns" if series.dtype.time_unit == "ns" else "us"
+    instants, zone = series.dt.timestamp(unit).to_numpy(), series.dtype.time_zone
+    codes, first_rows = number_values(instants)
+    if unit == "ns" and (instants[first_rows] % 1000).any():
+        import pandas as pd
+
+        moments = pd.to_datetime(instants[first_rows], unit="ns", utc=True).tz_convert(zone)
+    else:
+        moments = series[first_rows.tolist()].to_list()
+    return _ordered(codes, object_array(moments))
+
+
+def _series_labels(series: Any, where: str) -> Labels:
+    import narwhals as nw
+
+    native, dtype = series.to_native(), series.dtype
+    if getattr(native, "dtype", None) is np.dtype(object):
+        return _array_labels(native.to_numpy(), where)
+    if is_instance(native, "pandas", "Series") and native.dtype == "category":
+        values = object_array(native.cat.categories)
+        return _decoded(native.cat.codes.to_numpy(), values, (tuple(values),), where)
+    if is_instance(native, "pandas", "Series") and dtype == nw.String:
+        positions, values = native.factorize()
+        return _decoded(positions, object_array(values), (), where)
+    if series.null_count():
+        null = series.is_null().to_numpy().astype(bool)
+        return _with_nulls(_series_labels(series.drop_nulls(), where), null)
+    if dtype in (nw.Struct, nw.List, nw.Array, nw.Int128, nw.UInt128):
+        return _array_labels(object_array(map(_hashable, series.to_list())), where)
+    if getattr(dtype, "time_zone", None):
+        return _zoned_labels(series)
+    if dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
+        return _array_labels(series.to_numpy(), where)
+    import polars as pl  # the others' text is dealt with above
+
+    is_declared = dtype == nw.Enum
+    encoded = native if is_declared else native.cast(pl.Enum(native.unique().cast(pl.String)))
+    values = object_array(encoded.dtype.categories.to_list())
+    declared = (tuple(values),) if is_declared else ()
+    return _decoded(encoded.to_physical().to_numpy(), values, declared, where)
+
+
+def _arrow_labels(column: Any, where: str) -> Labels:
+    import pyarrow as pa
+
+    kind = str(column.type).partition("<")[0]
+    if pa.types.is_dictionary(column.type):
+        return _arrow_dictionary_labels(column, where)
+    if "string" in kind or kind == "binary_view":
+        return _arrow_text_labels(column, where)
+    if pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
+        return _array_labels(object_array(column.to_pylist()), where)
+    return _series_labels(as_series(column), where)
+
+
+def as_labels(values: Any, where: str) -> Labels:
+    if is_table(values) and len((table := Table(values, where)).names) == 1:
+        values = table.column(table.names[0])
+    if isinstance(values, list | tuple) or is_instance(values, "pandas", "MultiIndex"):
+        return _list_labels(values, where)
+    if (arrow := as_arrow(values)) is not None:
+        return _arrow_labels(arrow, where)
+    if (series := as_series(values)) is not None:
+        return _series_labels(series, where)
+    array = np.asanyarray(values) if not is_table(values) else np.empty((0, 0))
+    array = array[:, 0] if array.shape[1:] == (1,) else array
+    if array.ndim != 1:
+        raise InputError(
+            f"{where} must be one column, with a label for each row. "
+            "Combine several into one first."
+        )
+    if isinstance(array, np.ma.MaskedArray):
+        return _with_nulls(_array_labels(array.compressed(), where), np.ma.getmaskarray(array))
+    return _array_labels(array, where)
+
+
+def check_label_count(count: int, where: str, rows: int) -> None:
+    if count != rows:
+        raise InputError(
+            f"{where} has {count} labels and the data has {rows} rows. "
+            "Give one for each input row, dropped rows too; two-way clusters go in a tuple."
+        )

@@ -1,0 +1,256 @@
+"""The design of a formula fit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._caller import warn_input
+from ..._engine.data.block import Block
+from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, read_rows, width_of
+from ..._engine.data.schema import Schema
+from ..._engine.passes.source import Source
+from ..._errors import FormulaError, InputError
+from ..columns.kinds import is_table
+from ..columns.tables import Table, check_same_index, check_unique, row_index
+from ..design import INTERCEPT, Design
+from ..sources.arguments import weight_column
+from ..sources.batches import Batches, as_batches
+from ..sources.chunks import is_flat, is_named_row, one_row
+from ..sources.user_source import UserSource
+from .coding import Operand, Product, Term, full_rank_products
+from .evaluate.expression import Expression
+from .evaluate.probe import acts_row_by_row
+from .table_source import TableSource
+from .variables import NULL, UNUSED, Factor, Variable
+
+
+class _Side(NamedTuple):
+    """The products that make one side's columns, and which of those are wanted; None for all."""
+
+    products: tuple[Product, ...]
+    picks: list[int] | None = None
+
+    def _made(self) -> list[tuple[Product, int]]:
+        return [(product, j) for product in self.products for j in range(product.width)]
+
+    def columns(self) -> list[tuple[Product, int]]:
+        made = self._made()
+        return made if self.picks is None else [made[j] for j in self.picks]
+
+    def narrowed(self, wanted: list[int]) -> "_Side":
+        columns = self.columns()
+        chosen = [columns[j] for j in wanted]
+        needed = _Side(tuple(dict.fromkeys(product for product, _ in chosen)))
+        places = {column: place for place, column in enumerate(needed._made())}
+        return needed._replace(picks=[places[column] for column in chosen])
+
+    def variables(self) -> list[Variable]:
+        return [operand.variable for product in self.products for operand in product.operands]
+
+    def groups(self, table: Table, fitted_rows: bool) -> tuple[ColumnGroup, ...]:
+        groups = tuple(product.group(table, fitted_rows) for product in self.products)
+        return groups if self.picks is None else (pick_columns(groups, self.picks),)
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaDesign(Design):
+    """Levels and transforms that were learnt from the fitted rows, to be applied to any table.
+
+    quoted  the columns whose names need backticks to tell them from other terms'
+    """
+
+    schema: Schema
+    formula: str = field()  # no default, though Design has one
+    weights_name: str | None
+    intercept: bool
+    target_terms: tuple[Term, ...]
+    right_terms: tuple[Term, ...]
+    targets: _Side
+    predictors: _Side
+    quoted: frozenset[Variable]
+
+    @classmethod
+    def of(
+        cls,
+        formula: str,
+        left: tuple[Term, ...],
+        right: tuple[Term, ...],
+        intercept: bool,
+        weights_name: str | None,
+    ) -> "FormulaDesign":
+        targets = _Side(tuple(Product(term, tuple(map(Operand, term.variables))) for term in left))
+        predictors = _Side(tuple(full_rank_products(right, intercept)))
+        quoted = _clashing(predictors, [INTERCEPT] * intercept) | _clashing(targets, [])
+        names, target_names = (
+            tuple(name for each in side.products for name in each.names(quoted))
+            for side in (predictors, targets)
+        )
+        check_unique(names, "The formula")
+        schema = Schema(len(names), len(target_names), names, target_names, len(target_names) == 1)
+        parts = left, right, targets, predictors, quoted
+        return cls(schema, formula, weights_name, intercept, *parts)
+
+    def terms(self) -> list[str]:
+        return [product.term.name(self.quoted) for product, _ in self.predictors.columns()]
+
+    def subset(self, columns: list[int], targets: list[int], flat: bool) -> "FormulaDesign":
+        schema = self.schema.subset(columns, targets, flat)
+        predictors = self.predictors.narrowed(columns)
+        is_whole = columns == list(range(self.schema.p))
+        return replace(
+            self,
+            schema=schema,
+            formula=self.formula if is_whole else self._formula_of(predictors, schema.names),
+            targets=self.targets.narrowed(targets),
+            predictors=predictors,
+        )
+
+    def _formula_of(self, chosen: _Side, names: list[str]) -> str:
+        """A term that has lost some of its columns is written as those that are left."""
+        widths: Counter[Term] = Counter()
+        for product in full_rank_products(self.right_terms, self.intercept):
+            widths[product.term] += product.width
+        terms = [product.term for product, _ in chosen.columns()]
+        kept = Counter(terms)
+        parts = [
+            term.spelling() if kept[term] == widths[term] else name
+            for term, name in zip(terms, names, strict=True)
+        ]
+        right = [*["0"] * (not self.intercept), *dict.fromkeys(parts)] or ["1"]
+        return f"{' + '.join(map(Term.spelling, self.target_terms))} ~ {' + '.join(right)}"
+
+    def variables(self) -> list[Variable]:
+        """All of the formula's, whether or not they have a column."""
+        terms = self.target_terms + self.right_terms
+        return list(dict.fromkeys(each for term in terms for each in term.variables))
+
+    def factors(self) -> list[Factor]:
+        return [each for each in self.variables() if isinstance(each, Factor)]
+
+    def with_factors(self, changed: dict[Variable, Factor]) -> "FormulaDesign":
+        right = tuple(
+            term._replace(variables=tuple(changed.get(each, each) for each in term.variables))
+            for term in self.right_terms
+        )
+        return self.of(self.formula, self.target_terms, right, self.intercept, self.weights_name)
+
+    def _row_marking_factors(self) -> list[Factor]:
+        """Those with rows that no column marks: of an unused level, or null beside a lone one."""
+        return [each for each in self.factors() if len(each.levels) == 1 or each.unused]
+
+    def source(self, batches: Batches, weights: Any) -> TableSource:
+        """The rows to be fitted."""
+        if not batches.is_whole and weights is not None and not isinstance(weights, str):
+            raise InputError(
+                "With data that is read in batches, weights must be the name of one of its columns."
+            )
+        used = self.predictors.variables() + self.targets.variables() + self._row_marking_factors()
+        columns = _columns_of(used) + [weights] * isinstance(weights, str)
+        return TableSource(batches, columns, partial(self._encode_fitted, weights))
+
+    def _encode_fitted(self, weights: Any, table: Table) -> Block:
+        weighing: tuple[ColumnGroup, ...] = ()
+        if isinstance(weights, str):
+            weighing = (table.numbers(weights),)
+        elif weights is not None:
+            weighing = weight_column(weights, table.rows).groups
+        check_same_index({"data": table.row_index, "weights": row_index(weights)})
+        targets = self.targets.groups(table, True)
+        for factor in self._row_marking_factors():
+            targets = tuple(_marked(each, *factor.codes(table, True)) for each in targets)
+        groups = weighing + self.predictors.groups(table, True) + targets
+        return Block.of(groups, self.schema, weights is not None, table.rows)
+
+    def _encode_new(self, table: Table) -> Block:
+        for variable in dict.fromkeys(self.predictors.variables()):
+            if not (variable.carries_over and acts_row_by_row(variable.expression, table)):
+                raise FormulaError(
+                    f"{variable.name} depends on the other rows of its table, so on new rows it "
+                    "would mean something else. Add it to the table as a column, and fit that."
+                )
+            _warn_of_extrapolation(variable.expression, table)
+        for factor in self.factors():
+            if len(factor.levels) == 1 and all(name in table for name in factor.columns()):
+                factor.codes(table, False)  # it has no column, but refuses an unseen level
+        groups = self.predictors.groups(table, False)
+        return Block.of(groups, self.schema.without_targets(), False, table.rows)
+
+    def new_rows(self, X: Any) -> Source:
+        columns = _columns_of(self.predictors.variables())
+        return as_batches(_as_table(X, columns)).source(columns, self._encode_new)
+
+    def new_weights(self, X: Any, name: str | None) -> Source | None:
+        batches = as_batches(_as_table(X, _columns_of(self.predictors.variables())))
+        name = self.weights_name if name is None and self.weights_name in batches.names else name
+        return None if name is None else batches.source([name], partial(_one_column, name))
+
+    def attach(self, data: Any, y: Any, weights: Any) -> UserSource:
+        if y is not None:
+            raise InputError("A fit from lm takes its response from the table: call fit.on(data).")
+        return self.source(as_batches(data), self.weights_name if weights is None else weights)
+
+
+def _one_column(name: str, table: Table) -> Block:
+    return Block.of((table.numbers(name),), Schema(1, 0, (name,)), False, table.rows)
+
+
+def _columns_of(variables: Sequence[Variable]) -> list[str]:
+    return list(dict.fromkeys(name for variable in variables for name in variable.columns()))
+
+
+def _as_table(X: Any, columns: list[str]) -> Any:
+    """New rows may be one named row, or the bare values of the only column that is read."""
+    if len(columns) == 1 and not is_table(X):
+        name = getattr(X, "name", None)
+        is_row = is_named_row(X) and columns[0] in map(str, X.index) and str(name) != columns[0]
+        is_column = np.isscalar(X) or (is_flat(X) and not any(map(is_table, _items(X))))
+        if is_column and not is_row:
+            named = columns[0] if name is None or name == "" else str(name)
+            return {named: [X] if np.isscalar(X) else X}
+    return one_row(X) if is_named_row(X) else X
+
+
+def _items(X: Any) -> Sequence[Any]:
+    return X[:1] if isinstance(X, list | tuple) else []
+
+
+def _clashing(side: _Side, reserved: list[str]) -> frozenset[Variable]:
+    """The bare columns whose names could be, and here are, mistaken for other terms'."""
+    names = reserved + [name for product in side.products for name in product.names(())]
+    terms = [term.name(()) for term in dict.fromkeys(each.term for each in side.products)]
+    if len(set(names)) == len(names) and len(set(terms)) == len(terms):
+        return frozenset()
+    bare = [each for each in side.variables() if each.name == each.expression.column]
+    return frozenset(each for each in bare if each.spelling != each.name or each.name in reserved)
+
+
+def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray) -> Deferred:
+    """A null level makes the target missing. An unused one makes it infinite.
+
+    Only rows that are dropped or weightless have an unused level, and in those infinity is
+    ignored: so they are counted as they were, and have no fitted value.
+    """
+    marks = np.select([places == NULL, places == UNUSED], [np.nan, np.inf], 0.0)
+
+    def make(start: int, stop: int) -> list[np.ndarray]:
+        own = marks[codes[start:stop]]
+        with np.errstate(invalid="ignore"):
+            return [(each.T + own).T for each in read_rows(target, start, stop)]
+
+    return Deferred(width_of(target), make, 8 * width_of(target))
+
+
+def _warn_of_extrapolation(expression: Expression, table: Table) -> None:
+    for transform, argument in expression.transforms():
+        if bounds := transform.trusted_range():
+            values = np.asarray(argument.reader(table)(0, table.rows).astype(float))
+            if count := np.count_nonzero((values < bounds[0]) | (values > bounds[1])):
+                warn_input(
+                    f"In {count:,} of the new rows, {expression.text} is outside the {bounds[0]:g} "
+                    f"to {bounds[1]:g} that it was fitted on, and its end polynomials are "
+                    "continued. cr() would continue as a straight line."
+                )

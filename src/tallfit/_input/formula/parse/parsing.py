@@ -1,0 +1,174 @@
+"""From a formula's text to its terms. No row is read."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._errors import FormulaError, InputTypeError
+from ...._wording import suggestion
+from ..evaluate import syntax
+from ..evaluate.expression import Expression
+from ..library import Node, parse_grammar
+from . import traps
+from .algebra import Algebra, ParsedTerm
+from .binding import bind, constant
+from .quoting import MaskedFormula, display, is_spellable, spelling
+from .scope import Scope
+
+
+class FactorOptions(NamedTuple):
+    """What C() was given."""
+
+    contrasts: Any
+    levels: list[Any] | None
+
+
+class ParsedVariable(NamedTuple):
+    """An operand of the terms. `name` is a bare column's own, or else the Python, tidied."""
+
+    name: str
+    is_bare: bool
+    expression: Expression
+    factor_options: FactorOptions | None = None
+
+    @property
+    def spelling(self) -> str:
+        return spelling(self.name) if self.is_bare else self.name
+
+
+class ParsedFormula(NamedTuple):
+    """The terms refer to `variables` by number. The intercept is not among them."""
+
+    text: str
+    variables: dict[int, ParsedVariable]
+    targets: list[ParsedTerm]
+    terms: list[ParsedTerm]
+    intercept: bool
+
+
+def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> ParsedFormula:
+    if not isinstance(formula, str):
+        raise InputTypeError(
+            f'The formula must be text, such as "y ~ x", not {type(formula).__name__}. '
+            "It comes first."
+        )
+    known = dict.fromkeys(columns)
+    masked = MaskedFormula(formula, known)
+    operands = _Operands(masked, Scope(known, borrowed, masked.text))
+    try:
+        left, right = _sides(formula, parse_grammar(masked.text, operands.number_of))
+    except SyntaxError as error:
+        odd = [name for name in columns if name in masked.text and _needs_backticks(name)]
+        hint = (
+            f" If {max(odd, key=len)!r} is the column, write {spelling(max(odd, key=len))}."
+            if odd
+            else ""
+        )
+        reason = masked.as_written(error.msg).rstrip(".")
+        raise FormulaError(f"The formula {formula!r} cannot be parsed: {reason}.{hint}") from error
+
+    def other_columns() -> list[int]:
+        used = {name for each in responses.values() for name in each.expression.all_columns()}
+        ordinary = [name for name in columns if not name.startswith("__index_level_")]  # pandas'
+        return [operands.number_of_column(name) for name in ordinary if name not in used]
+
+    algebra = Algebra(operands.spelling, other_columns)
+    targets = algebra.terms(left)
+    responses = operands.variables_of(targets)
+    terms = algebra.terms(right)
+    products = [term for term in terms if term.variables]
+    variables = responses | operands.variables_of(products)
+    return ParsedFormula(formula, variables, targets, products, len(products) < len(terms))
+
+
+def _needs_backticks(name: str) -> bool:
+    return not is_spellable(name) and any(map(str.isalpha, name))
+
+
+def _sides(formula: str, tree: Node | None) -> tuple[Any, Any]:
+    if tree is None or tree.symbol != "~" or len(tree.operands) != 2:
+        raise FormulaError(f'The formula {formula!r} needs one response and one ~, as in "y ~ x".')
+    if any(isinstance(side, Node) and side.symbol == "|" for side in tree.operands):
+        raise FormulaError(
+            "| is not supported: there are no absorbed effects or instruments. "
+            "Add a factor as + C(name)."
+        )
+    waiting = [tree.operands[0]]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Node) and node.symbol == "+":
+            waiting += node.operands
+        elif not isinstance(node, int):
+            raise FormulaError(
+                "Left of the ~, + lists targets and other arithmetic has no meaning. "
+                "Write it inside I(), as in I(y / w) ~ x."
+            )
+    return tree.operands
+
+
+class _Operands:
+    """Numbers a formula's variables as they are met. Two spellings of one get one number."""
+
+    def __init__(self, masked: MaskedFormula, scope: Scope) -> None:
+        self._masked, self._scope = masked, scope
+        self._numbers: dict[tuple[str, bool], int] = {}
+        self._found: list[tuple[str, ast.expr | None]] = []
+
+    def _number(self, name: str, tree: ast.expr | None) -> int:
+        number = self._numbers.setdefault((name, tree is None), len(self._found))
+        if number == len(self._found):
+            self._found.append((name, tree))
+        return number
+
+    def number_of_column(self, name: str) -> int:
+        return self._number(name, None)
+
+    def number_of(self, text: str, is_python: bool) -> int:
+        masked = self._masked
+        if not is_python:
+            return self.number_of_column(masked.column(text))
+        traps.check_dotted_names(text, self._scope.columns)
+        source = masked.source(" ".join(text.split()))
+        tree = ast.parse(source, mode="eval").body
+        traps.check_operators(tree, source, masked.as_written)
+        tree = masked.unmasked(tree)
+        if isinstance(tree, ast.Name) and (column := self._scope.column_named(tree)) is not None:
+            return self.number_of_column(column)
+        return self._number(display(tree), tree)
+
+    def spelling(self, number: int) -> str:
+        name, tree = self._found[number]
+        return spelling(name) if tree is None else name
+
+    def variables_of(self, terms: list[ParsedTerm]) -> dict[int, ParsedVariable]:
+        numbers = dict.fromkeys(number for term in terms for number in term.variables)
+        return {number: self._variable(*self._found[number]) for number in numbers}
+
+    def _variable(self, name: str, tree: ast.expr | None) -> ParsedVariable:
+        scope, options = self._scope, None
+        if tree is None:
+            return ParsedVariable(name, True, Expression.of_column(scope.column(name)))
+        if isinstance(tree, ast.Call) and syntax.called_name(tree) == "C":
+            tree, options = _factor_options(tree, scope, name)
+        expression = bind(tree, scope, name)
+        if not expression.all_columns():
+            used = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+            hint = suggestion(used[-1] if used else name, scope.columns)
+            raise FormulaError(f"{name} uses no column of the data. {hint}")
+        return ParsedVariable(name, False, expression, options)
+
+
+def _factor_options(call: ast.Call, scope: Scope, name: str) -> tuple[ast.expr, FactorOptions]:
+    given = dict(zip(["data", "contrasts"], call.args, strict=False))
+    given |= {str(each.arg): each.value for each in call.keywords}
+    if "data" not in given or len(call.args) > 2 or set(given) - {"data", "contrasts", "levels"}:
+        raise FormulaError(f"In {name}, C takes a column, and then `contrasts` or `levels`.")
+    contrasts, levels = (
+        constant(given[key], scope, name) if key in given else None
+        for key in ("contrasts", "levels")
+    )
+    if levels is not None and not np.iterable(levels):
+        raise FormulaError(f"In {name}, `levels` must be a list.")
+    return given["data"], FactorOptions(contrasts, None if levels is None else list(levels))

@@ -1,0 +1,1 @@
+"""Each way of holding rows, as a Source."""

@@ -1,0 +1,118 @@
+"""Streams: data that arrives a chunk at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..._engine.data.block import Block
+from ..._engine.data.schema import Schema
+from ..._engine.passes.source import Execution, reduce_blocks
+from ..._errors import InputError, InputTypeError
+from ..columns.kinds import is_instance, is_table
+from .arguments import make_block
+from .user_source import UserSource
+
+T = TypeVar("T")
+
+
+def name_place(error: Exception, place: str) -> None:
+    """Say which chunk a refusal is about."""
+    if place not in str(error):
+        error.args = (f"In {place}: {error}",)
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, InputTypeError) as error:
+        name_place(error, place)
+        raise
+
+
+def is_flat(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and np.ndim(X[0]) == 0
+    return len(getattr(X, "shape", ())) == 1 or is_instance(X, "pyarrow", "Array", "ChunkedArray")
+
+
+def is_named_row(X: Any) -> bool:
+    if isinstance(X, dict):
+        return any(np.ndim(value) == 0 for value in X.values())
+    return is_instance(X, "pandas", "Series")
+
+
+def _is_bare_row(X: Any, y: Any, like: Schema | None) -> bool:
+    if np.isscalar(y) or getattr(y, "shape", None) == ():
+        return True
+    return is_flat(X) and len(X) > 1 and (len(X) == like.p if like else np.shape(y) == (1,))
+
+
+def one_row(X: Any) -> Any:
+    """A bare row as a table or matrix of one row. A pandas row keeps its names."""
+    if is_named_row(X):
+        return {name: np.reshape(value, -1) for name, value in X.items()}
+    return X if X is None or is_table(X) or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
+
+
+def chunk_block(X: Any, y: Any, weights: Any, like: Schema | None) -> Block:
+    """As `make_block`, but a chunk may also be one bare row: p values, and y's value."""
+    if _is_bare_row(X, y, like):
+        X, y = one_row(X), np.asanyarray(y).reshape(1, -1)
+        y = y[:, 0] if y.shape[1] == 1 else y
+        weights = weights if weights is None else np.reshape(weights, -1)
+    return make_block(X, y, weights, like)
+
+
+class StreamSource(UserSource):
+    """Items that are made into blocks, one after another, on the calling thread.
+
+    to_block  is given the Schema that the block must have, once there is one
+    """
+
+    def __init__(
+        self,
+        items: Callable[[], Iterable[Any]],
+        to_block: Callable[[Any, Schema | None], Block],
+        noun: str,
+        like: Schema | None = None,
+        rereadable: bool = True,
+    ) -> None:
+        self._items, self._to_block, self._noun, self._like = items, to_block, noun, like
+        self.rereadable = rereadable
+
+    def _blocks(self) -> Iterator[Block]:
+        rows, like = 0, self._like
+        for number, item in enumerate(self._items()):
+            place = f"{self._noun} {number}"
+            with errors_in(place):
+                block = self._to_block(item, like)
+            if block.rows:
+                yield block.placed(place, rows)
+                like, rows = block.schema, rows + block.rows
+
+    def reduce(
+        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+    ) -> T | None:
+        return reduce_blocks(self._blocks(), None, task, merge, execution)
+
+
+def _unpack(chunk: Any, like: Schema | None) -> Block:
+    if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+        raise InputTypeError(
+            f"A chunk must be (X, y) or (X, y, weights), not {type(chunk).__name__}"
+            + (f" of length {len(chunk)}." if isinstance(chunk, tuple | list) else ".")
+        )
+    return chunk_block(chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None, like)
+
+
+def chunk_source(chunks: Any, like: Schema | None = None) -> UserSource:
+    if not callable(chunks) and not isinstance(chunks, Iterable):
+        raise InputTypeError(
+            "chunks must be an iterable of (X, y) or (X, y, weights), or a function that returns "
+            f"one, not {type(chunks).__name__}."
+        )
+    items = (lambda: chunks) if isinstance(chunks, Iterable) else chunks
+    return StreamSource(items, _unpack, "chunk", like, not isinstance(chunks, Iterator))

@@ -1,0 +1,155 @@
+"""Dask collections: tasks run on the workers, and their results merge in a tree."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from ..._engine.data.block import Block, Place
+from ..._engine.data.schema import Schema
+from ..._engine.passes.source import Execution, Source, reduce_block
+from ..._extras import check_version
+from ..._progress import dask_progress
+from ..columns.kinds import is_dask, is_dask_frame
+from ..columns.label_columns import as_labels, check_label_count
+from ..columns.tables import check_same_index, row_index
+from .arguments import NO_TARGET, check_width, make_block
+from .chunks import errors_in
+from .dask_partitions import Partitions, partition
+from .row_order import require_dask_order
+from .user_source import UserSource
+
+T = TypeVar("T")
+_FAN_IN = 8
+
+
+class _Work:
+    """One pass, as a single object in the graph, so that it travels once to each worker."""
+
+    def __init__(self, task: Callable[..., Any], merge: Callable[[Any, Any], Any]) -> None:
+        self.task, self.merge = task, merge
+
+    def leaf(self, number: int, first_row: int, *pieces: Any) -> Any:
+        place = Place(f"partition {number}", first_row)
+        with errors_in(place.name):
+            return self.task(place, *pieces)
+
+    def branch(self, *results: Any) -> Any:
+        present = [result for result in results if result is not None]
+        return reduce(self.merge, present) if present else None
+
+
+def reduce_partitions(
+    pieces: list[tuple[Any, ...]],
+    lengths: list[int] | None,
+    task: Callable[..., T | None],
+    merge: Callable[[T, T], T],
+    execution: Execution,
+) -> T | None:
+    """`task` is given a partition's Place and its pieces. With no `lengths`, each starts at 0."""
+    from dask import delayed
+
+    work = delayed(_Work(task, merge), traverse=False)
+    leaf, branch = delayed(_Work.leaf, pure=False), delayed(_Work.branch, pure=False)
+    starts = accumulate(lengths or [0] * len(pieces), initial=0)
+    level = [
+        leaf(work, number, start, *own)
+        for number, (own, start) in enumerate(zip(pieces, starts, strict=False))
+    ]
+    while len(level) > 1:
+        level = [branch(work, *level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+    with dask_progress(execution.progress):
+        return level[0].compute() if level else None
+
+
+def _reduce_partition(
+    to_block: Callable[..., Block],
+    task: Callable[[Block], T],
+    merge: Callable[[T, T], T],
+    place: Place,
+    *pieces: Any,
+) -> T | None:
+    block = to_block(*pieces).placed(*place)
+    # One thread: Dask already runs a task on each core.
+    return reduce_block(block, task, merge, 1) if block.rows else None
+
+
+class DaskSource(UserSource):
+    """`to_block` is given the same rows of each argument. At least one is a Dask collection."""
+
+    local, may_reorder = False, True
+
+    def __init__(
+        self,
+        arguments: dict[str, Any],
+        to_block: Callable[..., Block],
+        partitions: Partitions | None = None,
+    ) -> None:
+        check_version("dask")
+        self._arguments, self._to_block = arguments, to_block
+        self._partitions = partitions or partition(arguments)
+
+    def reduce(
+        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+    ) -> T | None:
+        on_partition = partial(_reduce_partition, self._to_block, task, merge)
+        return reduce_partitions(*self._partitions, on_partition, merge, execution)
+
+    @property
+    def row_index(self) -> Any:
+        from dask import compute, delayed
+
+        for number, value in enumerate(self._arguments.values()):
+            if is_dask_frame(value):
+                index = delayed(attrgetter("index"))
+                first, *rest = compute(*(index(own[number]) for own in self._partitions.pieces))
+                return first.append(rest)
+        return None
+
+    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
+        require_dask_order(self._partitions.pieces[0], purpose, by_sorting)
+
+    def with_offsets(self) -> Source:
+        counted = self._partitions._replace(lengths=self._partitions.counted())
+        return DaskSource(self._arguments, self._to_block, counted)
+
+    def with_labels(self, columns: list[Any], rows: int) -> Source:
+        """The labels are cut, and computed, with their rows."""
+        names = ["groups"] if len(columns) == 1 else ["groups[0]", "groups[1]"]
+        for name, column in zip(names, columns, strict=True):
+            if not is_dask(column):
+                check_label_count(len(column), name, rows)
+        arguments = self._arguments | dict(zip(names, columns, strict=True))
+        return DaskSource(arguments, partial(_labelled_block, self._to_block, len(columns)))
+
+
+def _labelled_block(to_block: Callable[..., Block], count: int, *pieces: Any) -> Block:
+    block, labels = to_block(*pieces[:-count]), []
+    index = next((each for each in map(row_index, pieces[:-count]) if each is not None), None)
+    for column in pieces[-count:]:
+        check_same_index({"The data": index, "groups": row_index(column)})
+        labels.append(as_labels(column, "groups"))
+        check_label_count(len(labels[-1].codes), "groups", block.rows)
+    return block._replace(labels=(*block.labels, *labels))
+
+
+def _array_block(like: Schema | None, absent: dict[str, Any], *pieces: Any) -> Block:
+    given = iter(pieces)
+    X, y, weights = (absent[name] if name in absent else next(given) for name in _ARGUMENTS)
+    return make_block(X, y, weights, like, exactly=False)
+
+
+_ARGUMENTS = ("X", "y", "weights")
+
+
+def dask_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> UserSource:
+    """X, y and weights, of which at least one is a Dask array or frame."""
+    arguments = dict(zip(_ARGUMENTS, (X, y, weights), strict=True))
+    absent = {
+        name: value for name, value in arguments.items() if value is None or value is NO_TARGET
+    }
+    if is_dask(X) and X.ndim == 2:
+        check_width(len(X.columns) if is_dask_frame(X) else X.shape[1])
+    given = {name: value for name, value in arguments.items() if name not in absent}
+    return DaskSource(given, partial(_array_block, like, absent))

@@ -1,0 +1,1 @@
+"""How States, solutions and panels lie in memory, and the numbers that they hold."""

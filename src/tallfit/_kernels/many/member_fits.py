@@ -1,0 +1,154 @@
+"""Many small fits in one call: one for each group of rows, or for each target."""
+
+import math
+
+from ..._jit import Arrays, Floats, Ints, W, inline, kernel, select
+from ..layout.solution_layout import NOBS, RANK, UNIT_STDERR, solution_size
+from ..layout.state_layout import (
+    SINGLE,
+    STACKED,
+    RawState,
+    as_state,
+    put_in_stack,
+    reset,
+    row_length,
+    stack_size,
+    state_size,
+)
+from ..layout.words import copy_words
+from ..methods import AUTO
+from ..read.pack import choose_rows, pack
+from ..read.prefetch import plan_ahead
+from ..read.reader import OK, Job, describe
+from ..solve.cholesky import bound_relations, solve, workspace_rows, write_probe
+from ..sums.accumulate import add_rows
+from ..tuning import SOLVE_BLOCK, STACK_COLUMNS
+
+
+@inline
+def solver_words(k: int, stacked: bool) -> int:
+    """Room for the solution of one target, followed by the solver's workspace."""
+    row = select(stacked, (k + 1) * W, row_length(k + 1))
+    return solution_words(k) + workspace_rows(k) * row
+
+
+@inline
+def solution_words(k: int) -> int:
+    return (solution_size(k, 1) + 8) // 8 * 8 * W
+
+
+@inline
+def member_words(k: int) -> int:
+    stacked = k <= STACK_COLUMNS
+    return (
+        state_size(k, k + 1) + select(stacked, stack_size(k, k + 1), 0) + solver_words(k, stacked)
+    )
+
+
+@inline
+def aligned(memory: Floats) -> Floats:
+    """Skips up to 7 words, to a cache line."""
+    return memory + ((-memory.address & 63) >> 3)
+
+
+@kernel
+def copy_columns(job: Job, rows: int, out: Floats) -> None:
+    """Write the job's columns, as they are, one after another into `out`."""
+    job.limit, job.only_reads, job.grades_all = rows, 1, 1
+    for row in range(0, rows, job.panel_rows):
+        plan_ahead(job, 1, job.k, row + job.panel_rows)
+        choose_rows(job, row, min(job.panel_rows, rows - row))
+        pack(job, 1, job.k, True)
+        for j in range(1, job.k):
+            copy_words(out + ((j - 1) * rows + row), job.panel + j * job.stride, job.rows)
+
+
+@kernel
+def solve_member(
+    stacked: int, state: RawState, intercept: bool, probes: bool, cancelled: Floats, memory: Floats
+) -> None:
+    """Solve a State or a stack of one target, unless `cancelled[0]` becomes nonzero.
+
+    probes  give each solution's probe in place of its coefficients; see `write_probe`
+    memory  out  `solver_words` long; it starts with the solution
+    """
+    k, work = state.k, memory + solution_words(state.k)
+    for start in range(0, k, SOLVE_BLOCK):
+        if cancelled[0]:
+            return
+        solve(stacked, state, work, intercept, start, min(start + SOLVE_BLOCK, k), memory)
+    if probes:
+        bound_relations(stacked, state, work, intercept)
+        write_probe(stacked, state, work, intercept, memory)
+
+
+@kernel
+def write_member(
+    solutions: Floats, lanes: int, lane: int, size: int, blank: bool, out: Floats
+) -> None:
+    """Copy one lane's solution out. A blank member keeps only its row count."""
+    for field in range(size):
+        out[field] = solutions[field * lanes + lane]
+    if blank:
+        out[RANK] = 0.0
+        for field in range(UNIT_STDERR, size):
+            out[field] = math.nan
+
+
+@kernel
+def solve_into(
+    stacked: int,
+    state: RawState,
+    intercept: bool,
+    probes: bool,
+    cancelled: Floats,
+    memory: Floats,
+    out: Floats,
+) -> None:
+    """`solve_member`, and then `write_member` for as many lanes as `out` has room for."""
+    lanes, size = W if stacked else 1, solution_size(state.k, 1)
+    solve_member(stacked, state, intercept, probes, cancelled, memory)
+    for lane in range(min(lanes, out.size // size)):
+        blank = memory[NOBS * lanes + lane] == 0
+        write_member(memory, lanes, lane, size, blank, out + lane * size)
+
+
+@kernel
+def fit_members(
+    job: Job,
+    targets: Arrays,
+    bounds: Ints,
+    intercept: bool,
+    probes: bool,
+    memory: Floats,
+    out: Floats,
+) -> int:
+    """Fit member g to rows bounds[g]..bounds[g + 1].
+
+    targets  in      if not empty: the job's arrays, with a target for each member, and all
+                     members share rows bounds[0]..bounds[1]
+    memory  scratch  member_words(k) + 8
+    out     out      one solution for each member; their number sets that of the members
+    """
+    k, size = job.k, solution_size(job.k, 1)
+    members, stacked = out.size // size, STACKED if k <= STACK_COLUMNS else SINGLE
+    lanes = W if stacked else 1
+    solutions = aligned(memory)
+    state = as_state(solutions + solver_words(k, stacked == STACKED))
+    stack = as_state(solutions + (solver_words(k, stacked == STACKED) + state_size(k, k + 1)))
+    if stacked:
+        reset(STACKED, stack, k, k + 1)
+    job.limit = bounds[bounds.size - 1]
+    for first in range(0, members, lanes):
+        for lane in range(min(lanes, members - first)):
+            group = 0 if targets.size else first + lane
+            if targets.size:
+                describe(job, targets, first + lane)
+            status = add_rows(job, AUTO, state, True, bounds[group], bounds[group + 1])
+            if status != OK:
+                return status
+            if stacked:
+                put_in_stack(stack, lane, state)
+        solved = stack if stacked else state
+        solve_into(stacked, solved, intercept, probes, job.cancelled, solutions, out + first * size)
+    return OK

@@ -1,0 +1,1 @@
+"""Arithmetic on a panel: Gram tiles, linear combinations and reflections."""

@@ -1,0 +1,1 @@
+"""From the user's arrays to a checked panel."""

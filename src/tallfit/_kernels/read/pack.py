@@ -1,0 +1,207 @@
+"""Copying rows of any dtype and layout into the panel.
+
+On the way each value is scaled and shifted, and adds to its row's hash. A vector of rows in
+which some value may not be finite becomes a *suspect*, and only those rows get a *grade*:
+the largest of their magnitudes as integers, under which finite < infinite < NaN.
+"""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+from ..._jit import (
+    W,
+    any_lane,
+    as_bits,
+    deinterleave,
+    either,
+    inline,
+    kernel,
+    lane_numbers,
+    loop,
+    maximum,
+    minimum,
+    multiply_add,
+    rarely,
+    read,
+    rotate,
+    select,
+    splat,
+    to_float,
+    transpose,
+    vectorized,
+    when,
+)
+from ..tuning import PACK_BAND, PACK_GROUP
+from .prefetch import reading_ahead
+from .reader import (
+    ADJACENT,
+    CONTIGUOUS,
+    DENSE,
+    DTYPES,
+    STRIDED,
+    Job,
+    form_of,
+    item_size,
+    layout_of,
+    type_of,
+)
+
+INFINITE_GRADE = 0x7FF << 52
+
+#: A row's hash is rotated for each value, which repeats after 64. So it is stirred this often.
+_STIRRED_COLUMNS = 56
+_STIR_MULTIPLIER = 0x2545F4914F6CDD1D
+
+
+def suspect(job: Job, i: Any, grade: Any = 1) -> None:
+    """List the vector of rows from i, unless it is listed, and raise its grades."""
+    job.suspects[job.suspect_count] = i
+    job.suspect_count += select(job.grades[i] == 0, 1, 0)
+    job.grades.store(i, maximum(maximum(splat(grade), 1), job.grades.load(i)))
+
+
+def _grade(value: Any) -> Any:
+    return as_bits(abs(value))
+
+
+@inline
+def _stir_hashes(job: Job) -> None:
+    with loop(0, job.rows, W) as i:
+        row_hash = job.hashes.load(i)
+        row_hash = (row_hash ^ (row_hash >> 32)) * _STIR_MULTIPLIER
+        job.hashes.store(i, row_hash ^ (row_hash >> 29))
+
+
+@inline
+def _variant(layout: int, numbered: int, width: int) -> int:
+    return (layout * 2 + numbered) * 8 + width - 1
+
+
+def _from_variant(variant: int) -> tuple[Any, int, int, int]:
+    """The dtype, the form, whether rows are numbered, and the width."""
+    layout = variant // 16
+    return DTYPES[type_of(layout)], form_of(layout), variant // 8 % 2, variant % 8 + 1
+
+
+@vectorized(variants=_variant(layout_of(len(DTYPES), 0), 0, 1))
+def _pack_groups(
+    variant: int, job: Job, first: int, last: int, start: int, stop: int, fresh: bool
+) -> None:
+    """Pack panel rows start..stop of source columns first..last, `width` columns at a time.
+
+    Numbered variants find each row through `job.row_numbers`; the others need whole vectors.
+    Neither reads a byte outside the rows and columns.
+
+    fresh  these are the rows' first columns, so start their hashes anew
+    """
+    dtype, form, numbered, width = _from_variant(variant)
+    hashes, numbers, stride, step = job.hashes, job.row_numbers, job.stride, job.row_steps[first]
+    origin, only_reads = select(job.order.size == 0, job.row, 0) * step, job.only_reads != 0
+    grades, grades_all = job.grades, job.grades_all != 0
+
+    def load(addresses: list[Any], i: Any) -> list[Any]:
+        if form == CONTIGUOUS:
+            return [read(address + i * dtype.itemsize, dtype, W) for address in addresses]
+        if form == DENSE:
+            return deinterleave(read(addresses[0] + i * (width * dtype.itemsize), dtype, width * W))
+        rows = [(numbers[i + lane] if numbered else i + lane) * step for lane in range(W)]
+        columns: list[Any] = []
+        while len(columns) < width:
+            count = (
+                1 if form == STRIDED else min(4, W, 1 << (width - len(columns)).bit_length() - 1)
+            )
+            address = (
+                addresses[len(columns)]
+                if form == STRIDED
+                else addresses[0] + len(columns) * dtype.itemsize
+            )
+            columns += transpose([read(address + row, dtype, count) for row in rows])
+        return columns
+
+    # A few rows at a time across all the groups, while their lines and pages are at hand.
+    band = select(last - first > width, PACK_BAND, stop) if form == ADJACENT else stop
+    with reading_ahead(job) as fetch, loop(start, stop, band) as top, loop(first, last, width) as j:
+        addresses = [job.addresses[j + c] + origin for c in range(width)]
+        moves = [(splat(job.scale[j + c]), splat(-job.shift[j + c])) for c in range(width)]
+        kept, out = select(fresh & (j == first), 0, -1), job.column(j - job.offset)
+        with loop(top, minimum(top + band, stop), W) as i:
+            fetch(1 if width < 3 else 2)  # sparingly: packing is bound by the cache already
+            with when(only_reads & (width > 2)):
+                fetch(width - 2)
+            values = [to_float(raw, signed=dtype.kind == "i") for raw in load(addresses, i)]
+            row_hash = hashes.load(i) & kept
+            for c, value in enumerate(values):
+                row_hash = rotate(row_hash, 29) + as_bits(value)
+                out.store(c * stride + i, multiply_add(value, *moves[c]))
+            hashes.store(i, row_hash)
+            for always in either(grades_all) if dtype.kind == "f" else []:
+                if always:
+                    grades.store(i, reduce(maximum, map(_grade, values), grades.load(i)))
+                    continue
+                with rarely(any_lane(~(abs(reduce(add, values)) < float("inf")))):
+                    suspect(job, i, reduce(maximum, map(_grade, values)))
+
+
+@vectorized()
+def choose_rows(job: Job, row: int, rows: int) -> None:
+    """Make the panel stand for these rows. A short last vector repeats its last row."""
+    job.row, job.rows = row, rows
+    whole, numbers, order = rows & -W, job.row_numbers, job.order
+    with loop(0, job.suspect_count) as listed:
+        job.grades.store(job.suspects[listed], 0)
+    job.suspect_count = 0
+    with when(job.grades_all != 0), loop(0, whole, W) as i:
+        suspect(job, i)
+    with when(whole < rows):
+        suspect(job, whole)
+        numbers.store(whole, minimum(lane_numbers() + whole, rows - 1))
+    with when(order.size > 0):
+        with loop(0, whole, W) as i:
+            numbers.store(i, order.load(row + i))
+        with loop(whole, (rows + W - 1) & -W) as i:
+            numbers[i] = order[row + minimum(i, rows - 1)]
+
+
+@kernel
+def pack(job: Job, first: int, last: int, fresh: bool) -> None:
+    """Pack source columns first..last of the chosen rows.
+
+    Cost: four vector operations for each vector of values, and three more to transpose it.
+    """
+    rows, numbered = job.rows, min(job.order.size, 1)
+    whole = rows if numbered else rows & -W
+    if first == last:
+        for i in range((rows + W - 1) & -W):
+            job.hashes[i] = 0
+    while first < last:
+        since_stirred = (first - 1) % _STIRRED_COLUMNS if first else -1
+        if first > 1 and since_stirred == 0:
+            _stir_hashes(job)
+        layout = job.layouts[first]
+        end = min(job.run_ends[first], last, first - since_stirred + _STIRRED_COLUMNS)
+        if whole < rows:
+            tail = _variant(layout_of(type_of(layout), STRIDED), 1, 1)
+            _pack_groups(tail, job, first, end, whole, rows, fresh)
+        odd = first + ((end - first) & -PACK_GROUP)
+        if whole and first < odd:
+            _pack_groups(_variant(layout, numbered, PACK_GROUP), job, first, odd, 0, whole, fresh)
+        if whole and odd < end:
+            row_bytes = (end - odd) * item_size(layout)
+            if (
+                form_of(layout) == ADJACENT
+                and not numbered
+                and end - odd <= 4
+                and job.row_steps[odd] == row_bytes
+            ):
+                layout = layout_of(type_of(layout), DENSE)
+            _pack_groups(
+                _variant(layout, numbered, end - odd),
+                job,
+                odd,
+                end,
+                0,
+                whole,
+                fresh and odd == first,
+            )
+        first, fresh = end, False

@@ -1,0 +1,1 @@
+"""From a State to a solution."""

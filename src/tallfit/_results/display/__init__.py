@@ -1,0 +1,1 @@
+"""Summaries, tables and the numbers behind plots."""

@@ -1,0 +1,159 @@
+"""Sums of outer products of scores, in forms that merge across parts of the rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._engine.data.block import Block
+from ..._engine.data.labels import add_by_code, number_keys, number_values
+from ..._engine.data.schema import Schema
+from ..._engine.data.state import state_of
+from ..._engine.linalg.factorisation import Unshifted
+from ..._kernels.methods import AUTO
+
+#: With more, a State for each target costs more than one matrix product for them all.
+_FEW_TARGETS = 8
+
+
+def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """targets x k x k sums of w s s'. `scores` is targets x k x rows.
+
+    With `weights`, which is targets x rows and NaN in rows to leave out, it is 1 x k x rows.
+    """
+    m, (k, rows) = len(scores if weights is None else weights), scores.shape[1:]
+    if m > _FEW_TARGETS:
+        return _outer_sum_of_many(scores, weights)
+    total = np.zeros((m, k, k))
+    for target in range(m if rows else 0):
+        arrays = (scores[target].T,) if weights is None else (weights[target], scores[0].T)
+        block = Block(arrays, Schema(k, 0), weights is not None, rows)
+        total[target] = Unshifted(state_of(AUTO, True, block)).products()[0][1:, 1:]
+    return total
+
+
+def _outer_sum_of_many(scores: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    if weights is None:
+        return scores @ scores.swapaxes(1, 2)
+    used = ~np.isnan(weights).all(axis=0)
+    weights, shared = (each if used.all() else each[:, used] for each in (weights, scores[0]))
+    total = np.empty((len(weights), len(shared), len(shared)))
+    for i, column in enumerate(shared):
+        total[:, i, i:] = total[:, i:, i] = weights @ (shared[i:] * column).T
+    return total
+
+
+class ClusterSums(NamedTuple):
+    """Row g of `sums` belongs to the cluster whose label is (keys[0][g], keys[1][g], ...)."""
+
+    keys: list[np.ndarray]
+    sums: np.ndarray
+
+
+def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    numbered = [number_values(each) for each in keys]
+    return (
+        numbered[0]
+        if len(keys) == 1
+        else number_keys(np.column_stack([codes for codes, _ in numbered]))
+    )
+
+
+def _joined(labels: tuple[np.ndarray, ...]) -> np.ndarray:
+    kinds = {each.dtype.kind for each in labels}
+    # NumPy would make text of numbers beside text, and round large integers beside floats.
+    return np.concatenate(labels if len(kinds) == 1 else [each.astype(object) for each in labels])
+
+
+def combine_clusters(parts: list[ClusterSums]) -> ClusterSums:
+    keys = [_joined(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
+    codes, first_rows = number_clusters(keys)
+    sums, start = np.zeros((len(first_rows), *parts[0].sums.shape[1:])), 0
+    for part in parts:
+        add_by_code(sums, codes[start : start + len(part.sums)], part.sums)
+        start += len(part.sums)
+    return ClusterSums([each[first_rows] for each in keys], sums)
+
+
+def merge_clusters(a: list[ClusterSums], b: list[ClusterSums]) -> list[ClusterSums]:
+    """Combine only once the newcomers outnumber the first, so that the work stays linear."""
+    parts = a + b
+    pending = sum(len(part.sums) for part in parts[1:])
+    return [combine_clusters(parts)] if pending >= 2 * len(parts[0].sums) else parts
+
+
+def _moving_sums(values: np.ndarray, length: int) -> np.ndarray:
+    """The sums of each `length` consecutive values, by doubling: no running sum is subtracted."""
+    sums, covered = values, 1
+    for digit in f"{length:b}"[1:]:
+        sums = sums[..., : max(sums.shape[-1] - covered, 0)] + sums[..., covered:]
+        covered *= 2
+        if digit == "1":
+            sums, covered = sums[..., :-1] + values[..., covered:], covered + 1
+    return sums
+
+
+class WindowSums(NamedTuple):
+    """Outer products of the sums of each L + 1 consecutive scores, and the first and last L scores.
+
+    Two scores l apart share L + 1 - l such windows, which is Bartlett's weight.
+    """
+
+    lags: int
+    outer: np.ndarray
+    head: np.ndarray
+    tail: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, lags: int) -> "WindowSums":
+        head, tail = (
+            scores[..., :lags].copy(),
+            scores[..., max(scores.shape[-1] - lags, 0) :].copy(),
+        )
+        return cls(lags, outer_sum(_moving_sums(scores, lags + 1)), head, tail)
+
+    def then(self, later: "WindowSums") -> "WindowSums":
+        lags = self.lags
+        across = WindowSums.of(np.concatenate([self.tail, later.head], axis=-1), lags).outer
+        head = np.concatenate([self.head, later.head[..., : lags - self.head.shape[-1]]], axis=-1)
+        tail = np.concatenate([self.tail, later.tail], axis=-1)
+        tail = tail[..., max(tail.shape[-1] - lags, 0) :]
+        return WindowSums(lags, self.outer + later.outer + across, head, tail)
+
+
+class ScoreRun(NamedTuple):
+    """Consecutive scores: some summed, and after them some that wait.
+
+    Joining two WindowSums costs L rows' work, so scores wait until there are several times L.
+    """
+
+    lags: int
+    summed: WindowSums | None
+    waiting: list[np.ndarray]
+
+    @classmethod
+    def of(cls, scores: np.ndarray, lags: int) -> "ScoreRun":
+        return cls(lags, None, [scores])._settled_if_due()
+
+    def _settled_if_due(self) -> "ScoreRun":
+        is_due = sum(each.shape[-1] for each in self.waiting) >= 2 * self.lags
+        return self._settled() if is_due else self
+
+    def _settled(self) -> "ScoreRun":
+        if not self.waiting:
+            return self
+        scores = (
+            self.waiting[0] if len(self.waiting) == 1 else np.concatenate(self.waiting, axis=-1)
+        )
+        sums = WindowSums.of(scores, self.lags)
+        return ScoreRun(self.lags, self.summed.then(sums) if self.summed else sums, [])
+
+    def then(self, later: "ScoreRun") -> "ScoreRun":
+        if later.summed is None:
+            return self._replace(waiting=self.waiting + later.waiting)._settled_if_due()
+        earlier = self._settled().summed
+        return later._replace(summed=earlier.then(later.summed) if earlier else later.summed)
+
+    def total(self) -> np.ndarray:
+        sums: Any = self._settled().summed
+        padding = WindowSums.of(np.zeros((*sums.head.shape[:2], self.lags)), self.lags)
+        return padding.then(sums).then(padding).outer / (self.lags + 1)

@@ -1,0 +1,127 @@
+"""Predictions for new rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._engine.data.block import Block
+from ..._engine.data.column_groups import read_rows
+from ..._engine.passes.later_pass import RowMap, RowValues, collect_rows, first_column
+from ..._engine.passes.source import BlockSource, Execution
+from ..._errors import InputError
+from ..._input.columns.tables import check_same_index, row_index
+from ..._input.options import check_choice, check_level
+from ..._input.sources.arguments import weight_column
+from .. import statistics
+from ..diagnostics.span import collect_new_rows
+from ..model import Model
+from .covariance import Covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """mean ± t * stderr. For a prediction interval, `stderr` includes the new row's own noise."""
+
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    stderr: np.ndarray
+
+
+def predict(model: Model, X: Any) -> np.ndarray:
+    values = collect_new_rows(model, X, model.prediction_map)
+    return values[0] if model.state.schema.flat_target else values.T
+
+
+def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndarray:
+    if covariance.meat is None:
+        return np.concatenate(
+            [rows.values, np.broadcast_to(np.sqrt(rows.leverage), rows.values.shape)]
+        )
+    return np.concatenate([rows.values[:m], covariance.spread(rows.values[m:].T).T])
+
+
+def _given_weights(weights: Any, rows: int) -> np.ndarray:
+    scalar = np.ndim(weights) == 0
+    column = weight_column([weights] if scalar else weights, 1 if scalar else rows)
+    values = read_rows(column.groups[0], 0, column.rows)[0].astype(float).ravel()
+    if not np.all((values > 0) & np.isfinite(values)):
+        raise _bad_weights()
+    return values
+
+
+def _bad_weights() -> InputError:
+    return InputError(
+        "The weights of new rows must be positive and finite: each is the precision of that row's "
+        "noise."
+    )
+
+
+def _weights_from_table(model: Model, X: Any, name: str | None) -> Any:
+    """A column's nulls and zeros mean what they do in a fit: no value, and no precision."""
+    source = model.design.new_weights(X, name)
+    if source is None and model.state.is_weighted:
+        raise InputError(
+            "The fit is weighted, so a prediction interval needs the new rows' weights, on the "
+            'same scale. Pass weights=, or kind="confidence" for the mean.'
+        )
+    if source is None:
+        return 1.0
+    weights = first_column(source, model.options.execution)
+    if np.any(weights < 0):
+        raise _bad_weights()
+    return weights
+
+
+def _means_and_errors(
+    model: Model, covariance: Covariance, collect: Callable[..., np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """targets x rows, the errors in sigmas. `collect` takes a RowMap, a finish and its width."""
+    basis, m = model.basis, model.state.schema.m
+    if covariance.meat is None:
+        row_map = RowMap(model.state, None, basis.predictor, whitener=basis.whitener)
+    else:
+        row_map = RowMap(model.state, None, np.hstack([basis.predictor, basis.whitener]))
+    values = collect(row_map, partial(_mean_and_spread, covariance, m), 2 * m)
+    return values[:m], values[m:]
+
+
+@statistics.quietly
+def _interval(
+    model: Model, reach: Any, mean: np.ndarray, spread: np.ndarray, weights: Any
+) -> Interval:
+    """With no `weights`, it is for the mean."""
+    stderr = (spread if weights is None else np.hypot(spread, weights**-0.5)) * model.sigma[:, None]
+    half = reach * stderr
+    return Interval(*(model.by_target(each.T) for each in (mean, mean - half, mean + half, stderr)))
+
+
+def predict_interval(
+    model: Model, covariance: Covariance, X: Any, kind: Any, level: Any, weights: Any
+) -> Interval:
+    check_choice(kind, "kind", ("prediction", "confidence"))
+    check_same_index({"X": row_index(X), "weights": row_index(weights)})
+    reach = statistics.t_quantile(check_level(level), covariance.df)
+    mean, spread = _means_and_errors(model, covariance, partial(collect_new_rows, model, X))
+    if kind == "confidence":
+        weights = None
+    elif weights is None or isinstance(weights, str):
+        weights = _weights_from_table(model, X, weights)
+    else:
+        weights = _given_weights(weights, mean.shape[1])
+    return _interval(model, reach, mean, spread, weights)
+
+
+def bands(model: Model, covariance: Covariance, X: np.ndarray, level: float) -> list[Interval]:
+    """For the mean and for a row of weight 1, at the fit's own columns, whatever made those."""
+    collect = partial(_collect_matrix, X)
+    mean, spread = _means_and_errors(model, covariance, collect)
+    reach = statistics.t_quantile(level, covariance.df)
+    return [_interval(model, reach, mean, spread, weights) for weights in (None, 1.0)]
+
+
+def _collect_matrix(X: np.ndarray, row_map: RowMap, finish: Any, width: int) -> np.ndarray:
+    return collect_rows(BlockSource(Block.of_matrix(X)), row_map, Execution(), finish, width)

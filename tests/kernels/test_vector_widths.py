@@ -1,0 +1,35 @@
+"""The kernel tests again, compiled for each vector width and with bounds checks."""
+
+from pathlib import Path
+
+import pytest
+from llvmlite import binding
+from problems import output_of, python
+
+HOST = binding.get_host_cpu_features()
+TARGETS = {
+    8: ("avx512f", {}),
+    4: ("avx2", {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}),
+    2: (
+        None,
+        {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
+    ),  # on x86, no hardware fma either
+}
+PYTEST = "import sys, pytest; sys.exit(pytest.main(['-qx', '-pno:cacheprovider', *sys.argv[1:]]))"
+
+
+@pytest.mark.parametrize("width", TARGETS)
+def test_kernels_with_bounds_checks(width):
+    feature, environment = TARGETS[width]
+    if feature and not HOST.get(feature):
+        pytest.skip(f"this processor has no {feature}")
+    here = Path(__file__).parent
+    files = [here / "test_through_fits.py", here.parent / "input" / "test_arrays.py"]
+    process = python(
+        PYTEST,
+        *files[: 2 if width == 2 else 1],
+        NUMBA_BOUNDSCHECK="1",
+        EXPECTED_WIDTH=str(width),
+        **environment,
+    )
+    assert " passed" in output_of(process)
