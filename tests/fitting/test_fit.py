@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import SMALL_WEIGHTS, SMALL_X, SMALL_Y, conditioned, ordinary, with_ones
 
 import tallfit
+from tallfit._engine.linalg import factorisation
 
 FIGURES = [
     "coef",
@@ -368,3 +369,14 @@ def test_a_column_whose_weights_have_all_but_underflowed_harms_no_other(rng, sta
             np.column_stack([X, np.arange(5000) < 10]), y, weights=w, method=stable_method
         )
     assert_allclose(fit.stderr[:2], tallfit.fit(X, y, weights=w).stderr)
+
+
+def test_a_fit_is_factorised_once(rng, monkeypatch):
+    X, Y, solves = rng.normal(size=(50, 3)), rng.normal(size=(50, 25)), []
+    solve = factorisation.solve
+    monkeypatch.setattr(factorisation, "solve", lambda *arguments: solves.append(solve(*arguments)))
+    fit = tallfit.fit(X, Y).on(X, Y)
+    for each in (fit, fit.robust("HC3")):
+        each.predict(X), each.summary(), each.predict_interval(X), each.anova(), each.vif()
+        each.influence().cooks, each.cond, each.wald(["x1", "x2"])
+    assert len(solves) == 1

@@ -17,7 +17,7 @@ from problems import conditioned, hard_problems, ordinary, seeds, with_ones
 
 import tallfit
 from tallfit import Accumulator, _progress
-from tallfit._engine.data import state
+from tallfit._engine.passes import first_pass
 
 
 def chunks_of(size, *arrays):
@@ -331,13 +331,13 @@ def test_on_accepts_a_column_that_is_constant_where_the_weight_is(rng):
 def test_an_interrupt_just_after_the_kernel_adds_nothing(rng, monkeypatch, rows):
     X, y = ordinary(rng)
     accumulator = Accumulator().update(X, y).update(X[0], y[0]).update(X[1], y[1])
-    before, add_rows = pickle.dumps(accumulator), state.add_rows
+    before, add_rows = pickle.dumps(accumulator), first_pass.add_rows
 
     def interrupted(*arguments):  # where Python delivers a signal that came during the kernel
         add_rows(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(state, "add_rows", interrupted)
+    monkeypatch.setattr(first_pass, "add_rows", interrupted)
     with pytest.raises(KeyboardInterrupt):
         accumulator.update(X[rows], y[rows])
     assert pickle.dumps(accumulator) == before

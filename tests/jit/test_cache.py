@@ -43,8 +43,8 @@ def test_a_fork_while_another_thread_compiles(tmp_path):
         import os, signal, threading, time, numpy as np
         from tallfit._engine.data import labels
         compiling, compile = threading.Event(), labels.kernels.number_small_keys._compile
-        def slowly(variant):
-            compiling.set(); time.sleep(0.5); return compile(variant)
+        def slowly(*variant):
+            compiling.set(); time.sleep(0.5); return compile(*variant)
         labels.kernels.number_small_keys._compile = slowly
         threading.Thread(target=labels.number_keys, args=[np.arange(3)]).start()
         compiling.wait()

@@ -1,4 +1,4 @@
-"""Each kernel against a few lines of NumPy, at sizes on both sides of every tile and panel edge.
+"""The kernels through the public calls, at sizes on both sides of every tile and panel edge.
 
 test_vector_widths.py runs this file again for each vector width, and with bounds checks.
 """

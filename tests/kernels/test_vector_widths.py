@@ -24,12 +24,9 @@ def test_kernels_with_bounds_checks(width):
     if feature and not HOST.get(feature):
         pytest.skip(f"this processor has no {feature}")
     here = Path(__file__).parent
-    files = [here / "test_through_fits.py", here.parent / "input" / "test_arrays.py"]
+    files = [here / "test_directly.py", here / "test_through_fits.py"]
+    files += [here.parent / "input" / "test_arrays.py"] * (width == 2)
     process = python(
-        PYTEST,
-        *files[: 2 if width == 2 else 1],
-        NUMBA_BOUNDSCHECK="1",
-        EXPECTED_WIDTH=str(width),
-        **environment,
+        PYTEST, *files, NUMBA_BOUNDSCHECK="1", EXPECTED_WIDTH=str(width), **environment
     )
     assert " passed" in output_of(process)

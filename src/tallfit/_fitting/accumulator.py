@@ -8,8 +8,9 @@ import numpy as np
 
 from .._checkpoint import statefile
 from .._engine.data.schema import Schema
-from .._engine.data.state import RowFeeder, State, state_on_threads
+from .._engine.data.state import State
 from .._engine.linalg.factorisation import Unshifted
+from .._engine.passes.first_pass import RowFeeder, state_on_threads
 from .._errors import InputError, InputTypeError
 from .._estimators.minimum_norm import minimum_norm
 from .._input.design import Design, coefficient_names

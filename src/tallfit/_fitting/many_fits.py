@@ -9,13 +9,14 @@ from .._engine.data.labels import Labels
 from .._engine.data.refusal import check_labelled
 from .._engine.passes.later_pass import check_rows, used_rows
 from .._errors import InputError, InputTypeError
-from .._estimators.many.partition import Groups, Partition, Solver, Targets, Windows
+from .._estimators.many.groups import Groups
+from .._estimators.many.partition import Partition, Solver
+from .._estimators.many.targets import Targets
+from .._estimators.many.windows import Windows
 from .._estimators.ols import LeastSquares
-from .._input.columns.kinds import is_dask
 from .._input.columns.label_columns import as_labels, check_label_count
-from .._input.design import Design, coefficient_names
+from .._input.design import Design, coefficient_names, data_source
 from .._input.options import Options, check_count, check_options
-from .._input.sources.arguments import ArraySource, make_block
 from .._results.fits import Fits, MemberRows
 from .._wording import listing
 from .single import no_rows
@@ -25,16 +26,12 @@ class _Problem:
     """The checked rows of one call."""
 
     def __init__(self, X: Any, y: Any, weights: Any, options: Options) -> None:
-        if any(map(is_dask, (X, y, weights))):
-            raise InputTypeError(
-                "Many fits need their rows in memory. Call .compute() first, or use map_partitions."
-            )
-        block = make_block(X, y, weights)
-        if not block.rows:
+        self.options, self.source = options, data_source(X, y, weights)[1]
+        self.block = self.source.whole_block()
+        if not self.block.rows:
             raise no_rows()
-        self.options, self.block, self.design = options, block.readable(), Design(block.schema)
-        self.names = coefficient_names(block.schema.names, options.intercept)
-        self.source = ArraySource(X, y, weights, block.schema, block.rows)
+        self.design = Design(self.block.schema)
+        self.names = coefficient_names(self.design.schema.names, options.intercept)
         # In input order, so that an error names the first bad row.
         self.tally = check_rows(self.block, options.drops, options.execution.threads)
 
@@ -56,7 +53,7 @@ class _Problem:
 
     def fits(self, partition: Partition) -> Fits:
         schema, solver = (
-            self.block.schema,
+            self.design.schema,
             Solver(self.options.intercept, self.options.execution.threads),
         )
         solutions, deficient = partition.solve(self.block, solver)

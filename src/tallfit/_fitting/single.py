@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._engine.data.state import State, summarise
+from .._engine.data.state import State
+from .._engine.passes.first_pass import summarise
 from .._engine.passes.source import Source
 from .._errors import InputError
 from .._input.design import Design, data_source

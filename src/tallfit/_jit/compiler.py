@@ -55,7 +55,7 @@ class Kernel:
         self._signature = templates.signature(
             declared.return_type, *declared.args[bool(variants) :]
         )
-        self._compiled: dict[int, Any] = {}
+        self._compiled: dict[tuple[int, bool], Any] = {}
         self._addresses = (ctypes.c_void_p * max(variants, 1))()
         self._callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)(self._load_for_compiled_code)
         binding.add_symbol(self._symbol + ".addresses", ctypes.addressof(self._addresses))
@@ -73,19 +73,21 @@ class Kernel:
 
     def _enter(self, *args: Any) -> Any:
         if self._variants:
-            return self.load(args[0]).entry_point(*args[1:])
-        self._entry = self.load().entry_point
+            return self.load(args[0], for_python=True).entry_point(*args[1:])
+        self._entry = self.load(0, for_python=True).entry_point
         return self._entry(*args)
 
-    def load(self, variant: int = 0) -> Any:
-        if variant not in self._compiled:
+    def load(self, variant: int, for_python: bool = False) -> Any:
+        """Only a call from Python needs a wrapper, which is slow to compile."""
+        key = variant, for_python
+        if key not in self._compiled:
             with global_compiler_lock:
-                if variant not in self._compiled:
-                    compiled = self._compile(variant)
+                if key not in self._compiled:
+                    compiled = self._compile(*key)
                     name = compiled.fndesc.llvm_func_name
                     self._addresses[variant] = compiled.library.get_pointer_to_function(name)
-                    self._compiled[variant] = compiled
-        return self._compiled[variant]
+                    self._compiled[key] = compiled
+        return self._compiled[key]
 
     def _load_for_compiled_code(self, variant: int) -> None:
         try:
@@ -93,17 +95,17 @@ class Kernel:
         except BaseException as error:  # Ctrl-C too: ctypes would swallow it
             _failure.error = error
 
-    def _compile(self, variant: int) -> Any:
+    def _compile(self, variant: int, for_python: bool) -> Any:
         if config.DISABLE_JIT:
             raise TallfitError(
                 "NUMBA_DISABLE_JIT is set, and tallfit's kernels run only when compiled. "
                 "Unset it, or set it to 0."
             )
         function = self._trampoline(variant) if self._emits else self._function
-        name = f"{self.__name__}_{variant}"
+        name = f"{self.__name__}_{variant}" + "_wrapped" * for_python
         function.__qualname__ = f"{name}_{self._digest}"  # the machine code's symbol
         options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-        dispatcher = numba.njit(**options)(function)
+        dispatcher = numba.njit(**options, no_cpython_wrapper=not for_python)(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
             dispatcher._cache = KernelCache(function, self._source, name)
         dispatcher.compile(self._signature)

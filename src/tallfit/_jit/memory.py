@@ -105,12 +105,17 @@ class Record(Buffer):
             setattr(cls, name, _field(cls.words, kind))
             cls.words += 1 if kind in (int, float) else 2
 
+    @classmethod
+    def footprint(cls, sizes: dict[str, Any]) -> Any:
+        """The words that the record and `allot(sizes)` take, if it starts on a cache line."""
+        return (cls.words + 7) // 8 * 8 + sum(sizes.values())
+
     def allot(self, sizes: dict[str, Any]) -> Any:
         """Point these fields at the memory after the record, from a cache line on.
 
-        Returns the words used, which may be more than there are.
+        Each size must be whole cache lines. Returns the words used.
         """
-        used = (self.words + 7) // 8 * 8 + ((-self.address & 63) >> 3)
+        used = self.footprint({}) + ((-self.address & 63) >> 3)
         for name, size in sizes.items():
             setattr(self, name, (self + used).view(Floats, size))
             used = used + size

@@ -1,5 +1,7 @@
 """Tile, panel, slice and thread thresholds, each with its reason. Tuned on a Zen 5."""
 
+from functools import cache
+
 from .._jit import REGISTERS, W, inline, maximum, minimum, select
 
 #: Side of a square Gram tile. A plain product holds one register and a compensated one two,
@@ -108,6 +110,7 @@ def task_count(nanoseconds: float) -> float:
     return 2 * (nanoseconds / INLINE_NANOSECONDS) ** 0.5
 
 
+@cache
 def row_nanoseconds(k: int, m: int) -> float:
     """Roughly what one row costs one core: reading it, and its share of a plain Gram."""
     return 0.35 * (k + m) + 0.025 * k * (k / 2 + m)

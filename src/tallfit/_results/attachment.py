@@ -3,7 +3,9 @@
 from typing import Any
 
 from .._engine.data.comparison import sums_agree
-from .._engine.data.state import State, Tally, summarise
+from .._engine.data.state import State
+from .._engine.data.tally import Tally
+from .._engine.passes.first_pass import summarise
 from .._errors import DataChangedError, InputError, TallfitError
 from .._input.design import Design
 from .._input.sources.user_source import UserSource

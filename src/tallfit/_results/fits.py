@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.data.state import Tally
+from .._engine.data.tally import Tally
 from .._engine.passes.later_pass import check_rows
 from .._errors import NoRowsError
 from .._estimators.many.partition import NO_PROBES, Coefficients, Partition, Solver
 from .._estimators.ols import LeastSquares
 from .._input.options import check_count, check_level
-from .._input.sources.arguments import ArraySource
+from .._input.sources.user_source import UserSource
 from .._lazy import Immutable, lazy
 from . import statistics
 from .diagnostics.span import warn_outside_span
@@ -20,7 +20,7 @@ from .display.tabulate import long_table
 class MemberRows(NamedTuple):
     """The rows that were fitted, and how they belong to the members."""
 
-    source: ArraySource
+    source: UserSource
     tally: Tally
     partition: Partition
     solver: Solver
@@ -29,7 +29,7 @@ class MemberRows(NamedTuple):
     def apply(self, solutions: np.ndarray, residuals: bool, lag: Any) -> np.ndarray:
         lag, threads = check_count(lag, "lag", 0), self.solver.threads
         partition = self.partition.lagged(lag) if lag else self.partition
-        block, probes = self.source.block().readable(), NO_PROBES
+        block, probes = self.source.whole_block(), NO_PROBES
         check_rows(block, True, threads, expected=self.tally)
         # A row that its member used is in that member's span. For the rest, the relations are
         # found again: keeping them would double what every member holds.

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.data.state import State, Tally
+from .._engine.data.state import State
+from .._engine.data.tally import Tally
 from .._engine.linalg.basis import Basis, SpanTest
 from .._engine.passes.later_pass import NOTHING, RowMap, shape_of
 from .._errors import InputError, NoRowsError

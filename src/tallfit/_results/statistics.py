@@ -21,7 +21,10 @@ def df_model(estimate: Estimate) -> np.ndarray:
 
 
 def stderr(estimate: Estimate) -> np.ndarray:
-    return estimate.unit_stderr * estimate.sigma[..., None]
+    unit = estimate.unit_stderr
+    if unit.ndim == 2:  # for members, broadcasting along so short an axis takes twice as long
+        return np.einsum("ij,i->ij", unit, estimate.sigma)
+    return unit * estimate.sigma[..., None]
 
 
 @quietly

@@ -71,8 +71,7 @@ class Block(NamedTuple):
         return cls((matrix,), Schema(matrix.shape[1], 0), False, len(matrix))
 
     def nanoseconds(self) -> float:
-        schema = self.schema
-        return self.rows * tuning.row_nanoseconds(schema.k, schema.m)
+        return self.rows * tuning.row_nanoseconds(self.schema.p + 1, self.schema.m)
 
     def placed(self, name: str, first_row: int) -> "Block":
         """This block as one chunk of a stream."""

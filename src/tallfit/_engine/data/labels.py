@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.levels import numbering as kernels
+from ..._kernels.levels.level_sums import add_rows_by_code, add_scores_of_targets
 
 
 class Labels(NamedTuple):
@@ -83,9 +84,9 @@ def add_scores(
     sums: np.ndarray, codes: np.ndarray, columns: np.ndarray, multipliers: np.ndarray
 ) -> None:
     """sums[codes[i], t] += multipliers[t, i] * columns[:, i]. NaN adds nothing."""
-    kernels.add_scores_of_targets(columns, multipliers, codes, sums, sums.shape[2])
+    add_scores_of_targets(columns, multipliers, codes, sums, sums.shape[2])
 
 
 def add_by_code(sums: np.ndarray, codes: np.ndarray, more: np.ndarray) -> None:
     """sums[codes[i]] += more[i], both shaped by `score_sums`."""
-    kernels.add_rows_by_code(more, math.prod(sums.shape[1:]), codes, sums)
+    add_rows_by_code(more, math.prod(sums.shape[1:]), codes, sums)

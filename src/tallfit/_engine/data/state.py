@@ -2,45 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from ..._kernels.layout import state_layout as layout
 from ..._kernels.methods import WAYS
-from ..._kernels.sums.accumulate import add_rows
 from ..._kernels.sums.merge import MERGE_ROWS, merge
-from ..passes.source import Execution, Source, reduce_block
-from ..passes.workspace import failure, new_job, open_job
-from .block import Block
 from .schema import Schema
+from .tally import Tally
 
 _FIELDS = layout.RawState.offsets
 _state_size = cache(layout.state_size)
-_WORD = 1 << 64
-
-
-class Tally(NamedTuple):
-    """A count of rows, and a checksum that notices any change to them or their order."""
-
-    rows: int
-    hash_sum: int
-    hash_moment: int
-
-    @classmethod
-    def read(cls, header: np.ndarray) -> "Tally":
-        words = header.view(np.uint64)
-        return cls(*(int(words[_FIELDS[name]]) for name in cls._fields))
-
-    def matches(self, other: "Tally", in_order: bool) -> bool:
-        return self == other if in_order else self[:2] == other[:2]
-
-    def then(self, later: "Tally") -> "Tally":
-        moment = self.hash_moment + later.hash_moment + self.rows * later.hash_sum
-        return Tally(
-            self.rows + later.rows, (self.hash_sum + later.hash_sum) % _WORD, moment % _WORD
-        )
 
 
 class State:
@@ -51,7 +25,7 @@ class State:
     def __init__(self, schema: Schema, method: int, data: np.ndarray | None = None) -> None:
         """With no `data`, the memory is not initialised."""
         self.schema, self.method = schema, method
-        self.k = schema.k
+        self.k = schema.p + 1
         self.q = self.k + schema.m
         self.data = np.empty(_state_size(self.k, self.q)) if data is None else data
 
@@ -67,13 +41,6 @@ class State:
 
     def copy(self) -> "State":
         return State(self.schema, self.method, self.data.copy())
-
-    def add_block(self, block: Block, drops: bool, fresh: bool = False) -> None:
-        """Add rows that a kernel can read, in place."""
-        job = open_job(block, drops)
-        status = add_rows(job, self.method, self.data, fresh, 0, block.rows)
-        if status:
-            raise failure(status, job, block, drops)
 
     def __add__(self, other: "State") -> "State":
         total = State(self.schema, min(self.method, other.method), self.data.copy())
@@ -258,43 +225,3 @@ def symmetric(upper: np.ndarray) -> np.ndarray:
     full = np.triu(upper)
     full[:, :k] += np.triu(upper[:, :k], 1).T
     return full
-
-
-def state_of(method: int, drops: bool, block: Block) -> State:
-    state = State(block.schema, method)
-    if not block.deferred_bytes:
-        state.add_block(block, drops, True)
-        return state
-    for number, piece in enumerate(block.pieces(least_rows=8 * state.k)):
-        state.add_block(piece, drops, number == 0)
-    return state
-
-
-def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
-    return reduce_block(block, partial(state_of, method, drops), State.__add__, threads)
-
-
-def summarise(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
-    """The first pass. None if the source has no rows at all."""
-    return source.reduce(partial(state_of, method, drops), State.__add__, execution)
-
-
-class RowFeeder:
-    """Adds single rows through one open job, which saves describing each of them."""
-
-    def __init__(self, like: State, drops: bool) -> None:
-        self._row, self._drops, self._spare = np.empty((1, like.k)), drops, like.copy()
-        self._x, self._values = self._row[0, :-1], memoryview(self._row[0])
-        self._block = Block((self._row,), like.schema, False, 1)
-        self._job = new_job(self._block, drops)
-        self._other = like.copy()
-
-    def added(self, state: State, x: np.ndarray, y: float) -> State:
-        """`state` plus the row, in whichever of the feeder's two States `state` is not."""
-        total = self._other if state is self._spare else self._spare
-        total.data[...], self._x[...] = state.data, x
-        self._values[-1] = y  # type: ignore[call-overload]
-        status = add_rows(self._job, state.method, total.data, False, 0, 1)
-        if status:
-            raise failure(status, self._job, self._block, self._drops)
-        return total

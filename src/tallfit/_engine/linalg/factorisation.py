@@ -6,7 +6,11 @@ import numpy as np
 
 from ..._kernels.layout.solution_layout import solution_size
 from ..._kernels.layout.state_layout import SINGLE, row_length
-from ..._kernels.solve import cholesky
+from ..._kernels.solve import factor_layout
+from ..._kernels.solve.elimination import unshift
+from ..._kernels.solve.factor_layout import workspace_rows
+from ..._kernels.solve.relations import bound_relations
+from ..._kernels.solve.substitution import solve
 from ..._kernels.tuning import SOLVE_STEP_PRODUCTS
 from ..data.state import State, symmetric
 
@@ -16,7 +20,7 @@ def _plan(k: int, q: int) -> tuple[int, int, list[tuple[int, int]]]:
     """The workspace, the output, and ranges of rows short enough for Ctrl-C to get between."""
     step = max(4, SOLVE_STEP_PRODUCTS // (k * q) & -4)
     ranges = [(start, min(start + step, k)) for start in range(0, k, step)]
-    return cholesky.workspace_rows(k) * row_length(q), solution_size(k, q - k) + 8, ranges
+    return workspace_rows(k) * row_length(q), solution_size(k, q - k) + 8, ranges
 
 
 class _Workspace:
@@ -29,23 +33,23 @@ class _Workspace:
     def _row(self, number: int) -> np.ndarray:
         return self._rows(number, 1)[0]
 
-    def _rows(self, first: int, step: int = cholesky.ROWS_PER_COLUMN) -> np.ndarray:
+    def _rows(self, first: int, step: int = factor_layout.ROWS_PER_COLUMN) -> np.ndarray:
         return self._work.reshape(-1, row_length(self.state.q))[first::step, : self.state.q]
 
     @property
     def upper(self) -> np.ndarray:
         """k x q: D L' and then D L' times the coefficients, each row valid from its diagonal on."""
-        return self._rows(cholesky.UPPER)
+        return self._rows(factor_layout.UPPER)
 
     @property
     def upper_remainder(self) -> np.ndarray:
         """What rounding to float64 took from `upper`."""
-        return self._rows(cholesky.UPPER + 1)
+        return self._rows(factor_layout.UPPER + 1)
 
     @property
     def norms(self) -> np.ndarray:
         """Of all q columns, unshifted."""
-        return self._row(cholesky.NORM)
+        return self._row(factor_layout.NORM)
 
 
 class Factorisation(_Workspace):
@@ -59,12 +63,12 @@ class Factorisation(_Workspace):
         self._work = work = np.empty(work_size)
         self.solution = solution = np.empty(solution_size)
         for start, stop in ranges:
-            cholesky.solve(SINGLE, state.data, work, intercept, start, stop, solution)
+            solve(SINGLE, state.data, work, intercept, start, stop, solution)
 
     @property
     def inverse_pivots(self) -> np.ndarray:
         """The diagonal of D^-1; zero for the columns that are not kept."""
-        return self._row(cholesky.INVERSE_PIVOT)[: self.state.k]
+        return self._row(factor_layout.INVERSE_PIVOT)[: self.state.k]
 
     @property
     def inverse_lower(self) -> np.ndarray:
@@ -72,22 +76,22 @@ class Factorisation(_Workspace):
 
         Without an intercept, its first column holds each residual's weighted sum instead.
         """
-        return np.tril(self._rows(cholesky.INVERSE)[:, : self.state.k])
+        return np.tril(self._rows(factor_layout.INVERSE)[:, : self.state.k])
 
     @property
     def fit_of_ones(self) -> np.ndarray:
         """Without an intercept: the coefficients that come nearest to a constant, 0 apart."""
-        return -self._row(cholesky.INVERSE)[: self.state.k]
+        return -self._row(factor_layout.INVERSE)[: self.state.k]
 
     @property
     def slopes(self) -> np.ndarray:
         """p x m, zero if aliased."""
-        return self._rows(cholesky.INVERSE)[1:, self.state.k :]
+        return self._rows(factor_layout.INVERSE)[1:, self.state.k :]
 
     def allowances(self) -> np.ndarray:
         """How far a row like the fitted ones may break each aliased column's relation."""
-        cholesky.bound_relations(SINGLE, self.state.data, self._work, self.intercept)
-        return self._row(cholesky.ALLOWANCE)[: self.state.k]
+        bound_relations(SINGLE, self.state.data, self._work, self.intercept)
+        return self._row(factor_layout.ALLOWANCE)[: self.state.k]
 
 
 class Unshifted(_Workspace):
@@ -95,7 +99,7 @@ class Unshifted(_Workspace):
 
     def __init__(self, state: State) -> None:
         self.state, self._work = state, np.empty(_plan(state.k, state.q)[0])
-        cholesky.unshift(state.data, self._work)
+        unshift(state.data, self._work)
 
     def scaled_gram(self) -> np.ndarray:
         """The first k rows, rounded once."""
@@ -105,4 +109,4 @@ class Unshifted(_Workspace):
         """The first k rows of the Gram matrix, and its whole diagonal, in the user's units."""
         scale, weight_scale = self.state.column_scale, self.state.weight_scale
         gram = self.scaled_gram() / weight_scale / scale / scale[: self.state.k, None]
-        return gram, self._row(cholesky.TOTAL) / weight_scale / scale / scale
+        return gram, self._row(factor_layout.TOTAL) / weight_scale / scale / scale

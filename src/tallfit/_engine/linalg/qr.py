@@ -8,15 +8,15 @@ import numpy as np
 from ..._kernels.layout.state_layout import row_length
 from ..._kernels.methods import AUTO
 from ..._kernels.products import explicit_qr as kernels
-from ..._kernels.read.reader import REFLECTOR
+from ..._kernels.products.householder import REFLECTOR, reflections_words
 from ..._kernels.tuning import QR_EFFORT, SLOW_NANOSECONDS, square_panel_rows
 from ..data.block import Block
 from ..data.column_groups import Deferred, read_all
-from ..data.state import summarise
+from ..passes.first_pass import summarise
 from ..passes.later_pass import check_rows
 from ..passes.source import BlockSource, Execution
 from ..passes.threads import run_each
-from ..passes.workspace import failure, open_job
+from ..passes.workspace import failure, open_walk
 
 
 class _Part:
@@ -32,10 +32,13 @@ class _Part:
 
     def sweep(self, kernel: Callable[..., int]) -> None:
         block = self.block.readable()
-        job, q = open_job(block, drops=False, forms_q=True), self.q.reshape(-1)[block.first_row :]
-        status = kernel(job, 0, block.rows, self._padded, q, self.q.shape[1], self.reflectors)
+        walk, q = (
+            open_walk(block, False, reflections_words(block.schema.k), forms_q=True),
+            self.q.reshape(-1)[block.first_row :],
+        )
+        status = kernel(walk, block.rows, self._padded, q, self.q.shape[1], self.reflectors)
         if status:
-            raise failure(status, job, block, False)
+            raise failure(status, walk, block, False)
 
 
 def _factor(

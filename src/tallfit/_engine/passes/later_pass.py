@@ -11,9 +11,10 @@ from ..._kernels.read.walk import scan_rows
 from ..._kernels.rowwise.map_rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from ..data.block import Block
 from ..data.schema import Schema
-from ..data.state import State, Tally
+from ..data.state import State
+from ..data.tally import Tally
 from .source import BlockSource, Execution, Source, reduce_block
-from .workspace import failure, open_job
+from .workspace import failure, open_walk
 
 T = TypeVar("T")
 NOTHING = np.zeros((1, 0))
@@ -47,9 +48,9 @@ class RowMap(NamedTuple):
 
     state: State
     expected: Tally | None
-    linear: np.ndarray = NOTHING
+    form: np.ndarray = NOTHING
     shape: int = GENERAL
-    negated_coef: np.ndarray = NOTHING
+    residual_form: np.ndarray = NOTHING
     first_target: int = 0
     whitener: np.ndarray = NOTHING
     with_weights: bool = False
@@ -58,25 +59,24 @@ class RowMap(NamedTuple):
     @property
     def width(self) -> int:
         return (
-            self.linear.shape[1]
-            + self.negated_coef.shape[1]
+            self.form.shape[1]
+            + self.residual_form.shape[1]
             + bool(self.whitener.size)
             + self.with_weights
         )
 
     def write(self, block: Block, out: np.ndarray, at: int, header: np.ndarray) -> None:
         """Map a readable block into columns at.. of `out`, and count its rows in `header`."""
-        job = open_job(block, drops=True)
+        walk = open_walk(block, drops=True)
         status = map_rows(
-            job,
+            walk,
             self.state.data,
-            self.linear,
+            self.form,
             self.shape,
-            self.negated_coef,
+            self.residual_form,
             self.first_target,
             self.whitener,
             self.with_weights,
-            0,
             block.rows,
             out,
             at,
@@ -84,13 +84,13 @@ class RowMap(NamedTuple):
             header,
         )
         if status:
-            error = failure(status, job, block, drops=True)
+            error = failure(status, walk, block, drops=True)
             raise _changed() if self.expected else error
 
     def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
         """The block's results, a cache-sized piece at a time."""
-        values = self.linear.shape[1]
-        rest = values + self.negated_coef.shape[1]
+        values = self.form.shape[1]
+        rest = values + self.residual_form.shape[1]
         for piece in block.pieces(8 * self.width, self.least_rows):
             out = np.empty((self.width, piece.rows))
             self.write(piece, out, 0, header)
@@ -141,9 +141,9 @@ def check_rows(
     def task(part: Block) -> Tally:
         header = np.zeros(HEADER)
         for piece in part.pieces():
-            job = open_job(piece, drops)
-            if status := scan_rows(job, 0, piece.rows, header):
-                raise _changed() if expected else failure(status, job, piece, drops)
+            walk = open_walk(piece, drops)
+            if status := scan_rows(walk, piece.rows, header):
+                raise _changed() if expected else failure(status, walk, piece, drops)
         return Tally.read(header)
 
     tally = reduce_block(block, task, Tally.then, threads)
@@ -208,9 +208,9 @@ def collect_rows(
 def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """(rows @ matrix).T. BLAS would leave its threads spinning in the way of the next pass."""
     block = Block.of_matrix(rows)
-    linear = np.vstack([np.zeros(matrix.shape[1]), matrix])
+    form = np.vstack([np.zeros(matrix.shape[1]), matrix])
     return collect_rows(
-        BlockSource(block), RowMap(State.empty(block.schema, 0), None, linear), Execution(1, False)
+        BlockSource(block), RowMap(State.empty(block.schema, 0), None, form), Execution(1, False)
     )
 
 

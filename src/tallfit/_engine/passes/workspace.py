@@ -5,56 +5,61 @@ from concurrent.futures import CancelledError
 
 import numpy as np
 
-from ..._kernels.read import reader as kernels
+from ..._kernels.read.walk import Walk, prepare_walk
+from ..._kernels.status import STOPPED
 from ..data.block import Block
 from ..data.refusal import refusal
 from .threads import this_thread
 
 _KEPT_WORDS = 1 << 20
-_REFUSED_ROW = kernels.Job.offsets["refused_row"]
+_REFUSED_ROW = Walk.offsets["refused_row"]
+_NO_MEMORY = np.empty(0)
 
 
-class _Workspace(threading.local):
-    def __init__(self) -> None:
-        self.memory = np.empty(1 << 14)
+class _Kept(threading.local):
+    memory = _NO_MEMORY
 
 
-_workspace = _Workspace()
+_kept = _Kept()
 
 
-def new_job(
-    block: Block, drops: bool, memory: np.ndarray | None = None, forms_q: bool = False
+def open_walk(
+    block: Block,
+    drops: bool,
+    workspace: int = 0,
+    *,
+    targets: int | None = None,
+    forms_q: bool = False,
+    is_second: bool = False,
 ) -> np.ndarray:
-    """A job that reads `block`, in `memory` if that is large enough. The block must outlive it."""
-    memory = np.empty(kernels.Job.words) if memory is None else memory
-    schema = block.schema
-    while needed := kernels.prepare_job(
+    """A Walk over a readable block, which must outlive it. It is good until the thread's next.
+
+    workspace  how many words the pass wants for itself
+    targets    how many it reads at a time, if not all
+    is_second  give it memory of its own, so that the thread's first stays good
+    """
+    schema, memory = block.schema, _NO_MEMORY if is_second else _kept.memory
+    while needed := prepare_walk(
         memory,
         block.groups,
-        schema.k,
-        schema.m,
+        schema.p + 1,
+        targets or schema.m,
         block.weighted,
         drops,
         block.order,
         block.precision,
         forms_q,
+        workspace,
         this_thread.cancelled,
     ):
-        memory = np.empty(needed + 8)
+        memory = np.empty(needed)
+        if needed <= _KEPT_WORDS and not is_second:
+            _kept.memory = memory
     return memory
 
 
-def open_job(block: Block, drops: bool, forms_q: bool = False) -> np.ndarray:
-    """As `new_job`, but good only until this thread opens another."""
-    kept = _workspace.memory
-    memory = new_job(block, drops, kept, forms_q)
-    if memory is not kept and len(memory) <= _KEPT_WORDS:
-        _workspace.memory = memory
-    return memory
-
-
-def failure(status: int, job: np.ndarray, block: Block, drops: bool) -> Exception:
+def failure(status: int, walk: np.ndarray, block: Block, drops: bool) -> Exception:
     """The error behind a status other than OK."""
-    if status == kernels.STOPPED:
+    if status == STOPPED:
         return CancelledError()
-    return refusal(block, int(job.view(np.int64)[_REFUSED_ROW]), drops)
+    return refusal(block, int(walk.view(np.int64)[_REFUSED_ROW]), drops)

@@ -27,7 +27,7 @@ def sort_levels(levels: np.ndarray, order: Sequence[Any] | None) -> np.ndarray:
         positions = {level: position for position, level in enumerate(order)}
         return np.argsort([positions[level] for level in levels], kind="stable").astype(np.int64)
     try:
-        return np.argsort(levels, kind="stable")
+        return np.argsort(levels, kind="stable" if levels.dtype == object else None)
     except TypeError:  # mixed types have no order of their own
         ranks = [*map(_rank_among_types, levels)]
         return np.array(sorted(range(len(levels)), key=ranks.__getitem__))

@@ -139,10 +139,13 @@ class ArraySource(UserSource):
     def row_index(self) -> Any:
         return next((index for index in map(row_index, self.arguments) if index is not None), None)
 
-    def block(self) -> Block:
+    def whole_block(self) -> Block:
+        return self._block().readable()
+
+    def _block(self) -> Block:
         return make_block(*self.arguments, self.schema, exactly=False)
 
     def reduce(
         self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
     ) -> T | None:
-        return BlockSource(self.block()).reduce(task, merge, execution)
+        return BlockSource(self._block()).reduce(task, merge, execution)

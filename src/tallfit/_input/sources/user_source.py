@@ -8,7 +8,7 @@ import numpy as np
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
 from ..._engine.passes.source import Execution, Source
-from ..._errors import InputError
+from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_dask, is_table
 from ..columns.label_columns import as_labels, check_label_count
 from ..columns.tables import Table, check_same_index, row_index
@@ -22,6 +22,12 @@ class UserSource(Source):
     def row_index(self) -> Any:
         """The pandas index of the rows, if they have one."""
         return None
+
+    def whole_block(self) -> Block:
+        """All the rows at once, readable, as many fits need them."""
+        raise InputTypeError(
+            "Many fits need their rows in memory. Call .compute() first, or use map_partitions."
+        )
 
     def with_offsets(self) -> Source:
         """The same rows, on blocks whose `first_row` is true even if that takes counting them."""

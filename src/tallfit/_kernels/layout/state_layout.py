@@ -198,7 +198,12 @@ class Sums(CellRows):
 
 @vectorized(variants=2)
 def reset(stacked: int, state: RawState, k: int, q: int) -> None:
-    """Make `state` the State, or the stack, of no rows."""
+    """Make `state` the State, or the stack, of no rows.
+
+    state  out
+
+    Cost: writing it once.
+    """
     fill(state.view(Floats), stack_size(k, q) if stacked else state_size(k, q), 0.0)
     state.k, state.q, state.ld = k, q, q if stacked else row_length(q)
     fill(Sums(state, stacked).scale.memory, state.ld * (W if stacked else 1), 1.0)
@@ -206,12 +211,26 @@ def reset(stacked: int, state: RawState, k: int, q: int) -> None:
 
 @vectorized(variants=2)
 def copy_state(stacked: int, out: RawState, state: RawState) -> None:
+    """Copy a State or a stack.
+
+    out    out
+    state  in
+
+    Cost: writing it once.
+    """
     with loop(0, (stack_size if stacked else state_size)(state.k, state.q), W) as i:
         out.store(i, state.load(i))
 
 
 @vectorized()
 def put_in_stack(stack: RawState, lane: int, state: RawState) -> None:
+    """Copy a State into one lane of a stack. Of its counts, only `nobs` goes with it.
+
+    stack  in/out
+    state  in
+
+    Cost: a scalar store for each cell of the upper triangle.
+    """
     k, q, ld = state.k, state.q, state.ld
     stack.nobs[lane] = state.nobs[0]
     with loop(0, GRAM + 2 * k + 2) as row:

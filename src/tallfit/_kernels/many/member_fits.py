@@ -15,12 +15,13 @@ from ..layout.state_layout import (
     stack_size,
     state_size,
 )
-from ..layout.words import copy_words
 from ..methods import AUTO
-from ..read.pack import choose_rows, pack
-from ..read.prefetch import plan_ahead
-from ..read.reader import OK, Job, describe
-from ..solve.cholesky import bound_relations, solve, workspace_rows, write_probe
+from ..read.reader import describe
+from ..read.walk import Walk
+from ..solve.factor_layout import workspace_rows
+from ..solve.relations import bound_relations, write_probe
+from ..solve.substitution import solve
+from ..status import OK
 from ..sums.accumulate import add_rows
 from ..tuning import SOLVE_BLOCK, STACK_COLUMNS
 
@@ -52,25 +53,16 @@ def aligned(memory: Floats) -> Floats:
 
 
 @kernel
-def copy_columns(job: Job, rows: int, out: Floats) -> None:
-    """Write the job's columns, as they are, one after another into `out`."""
-    job.limit, job.only_reads, job.grades_all = rows, 1, 1
-    for row in range(0, rows, job.panel_rows):
-        plan_ahead(job, 1, job.k, row + job.panel_rows)
-        choose_rows(job, row, min(job.panel_rows, rows - row))
-        pack(job, 1, job.k, True)
-        for j in range(1, job.k):
-            copy_words(out + ((j - 1) * rows + row), job.panel + j * job.stride, job.rows)
-
-
-@kernel
 def solve_member(
     stacked: int, state: RawState, intercept: bool, probes: bool, cancelled: Floats, memory: Floats
 ) -> None:
     """Solve a State or a stack of one target, unless `cancelled[0]` becomes nonzero.
 
-    probes  give each solution's probe in place of its coefficients; see `write_probe`
-    memory  out  `solver_words` long; it starts with the solution
+    state, cancelled  in
+    probes            in   give each solution's probe in place of its coefficients
+    memory            out  `solver_words` long; it starts with the solution
+
+    Cost: that of `solve`.
     """
     k, work = state.k, memory + solution_words(state.k)
     for start in range(0, k, SOLVE_BLOCK):
@@ -86,7 +78,13 @@ def solve_member(
 def write_member(
     solutions: Floats, lanes: int, lane: int, size: int, blank: bool, out: Floats
 ) -> None:
-    """Copy one lane's solution out. A blank member keeps only its row count."""
+    """Copy one lane's solution out. A blank member keeps only its row count.
+
+    solutions  in
+    out        out  `size` words
+
+    Cost: a scalar copy of each.
+    """
     for field in range(size):
         out[field] = solutions[field * lanes + lane]
     if blank:
@@ -105,7 +103,14 @@ def solve_into(
     memory: Floats,
     out: Floats,
 ) -> None:
-    """`solve_member`, and then `write_member` for as many lanes as `out` has room for."""
+    """`solve_member`, and then `write_member` for as many lanes as `out` has room for.
+
+    state, cancelled  in
+    memory            scratch  `solver_words` long
+    out               out      a member with no rows is blank
+
+    Cost: that of `solve`.
+    """
     lanes, size = W if stacked else 1, solution_size(state.k, 1)
     solve_member(stacked, state, intercept, probes, cancelled, memory)
     for lane in range(min(lanes, out.size // size)):
@@ -115,7 +120,7 @@ def solve_into(
 
 @kernel
 def fit_members(
-    job: Job,
+    walk: Walk,
     targets: Arrays,
     bounds: Ints,
     intercept: bool,
@@ -125,12 +130,16 @@ def fit_members(
 ) -> int:
     """Fit member g to rows bounds[g]..bounds[g + 1].
 
-    targets  in      if not empty: the job's arrays, with a target for each member, and all
-                     members share rows bounds[0]..bounds[1]
-    memory  scratch  member_words(k) + 8
-    out     out      one solution for each member; their number sets that of the members
+    walk     in/out   of one target, with a workspace of `summer_words`
+    bounds   in
+    targets  in       if not empty: the walk's arrays, with a target for each member, and all
+                      members share rows bounds[0]..bounds[1]
+    memory   scratch  member_words(k) + 8
+    out      out      one solution for each member; their number sets that of the members
+
+    Returns OK, REFUSED or STOPPED. Cost: `add_rows` for each member, and `solve` for every W.
     """
-    k, size = job.k, solution_size(job.k, 1)
+    k, size = walk.panel.k, solution_size(walk.panel.k, 1)
     members, stacked = out.size // size, STACKED if k <= STACK_COLUMNS else SINGLE
     lanes = W if stacked else 1
     solutions = aligned(memory)
@@ -138,17 +147,19 @@ def fit_members(
     stack = as_state(solutions + (solver_words(k, stacked == STACKED) + state_size(k, k + 1)))
     if stacked:
         reset(STACKED, stack, k, k + 1)
-    job.limit = bounds[bounds.size - 1]
+    walk.prefetcher.limit = bounds[bounds.size - 1]
     for first in range(0, members, lanes):
         for lane in range(min(lanes, members - first)):
             group = 0 if targets.size else first + lane
             if targets.size:
-                describe(job, targets, first + lane)
-            status = add_rows(job, AUTO, state, True, bounds[group], bounds[group + 1])
+                describe(walk.reader, targets, first + lane)
+            status = add_rows(walk, AUTO, state, True, bounds[group], bounds[group + 1])
             if status != OK:
                 return status
             if stacked:
                 put_in_stack(stack, lane, state)
         solved = stack if stacked else state
-        solve_into(stacked, solved, intercept, probes, job.cancelled, solutions, out + first * size)
+        solve_into(
+            stacked, solved, intercept, probes, walk.cancelled, solutions, out + first * size
+        )
     return OK

@@ -1,8 +1,8 @@
 """Linear combinations of the panel's columns: a panel times a small matrix."""
 
 from ..._jit import Floats, Var, W, inline, loop, multiply_add, splat, vectorized
-from ..read.prefetch import reading_ahead
-from ..read.reader import Job
+from ..layout.panel import Panel
+from ..read.prefetch import Prefetcher, reading_ahead
 from ..tuning import ROW_STEP, ROW_VECTORS
 
 #: What becomes of the combinations: they replace columns, add to them, or their squares
@@ -17,17 +17,26 @@ def combine_variant(effect: int, width: int) -> int:
 
 @vectorized(variants=combine_variant(ADD_SQUARES + 1, 0))
 def combine(
-    variant: int, job: Job, first: int, depth: int, coef: Floats, ld: int, out: Floats
+    variant: int,
+    panel: Panel,
+    prefetcher: Prefetcher,
+    first: int,
+    depth: int,
+    coef: Floats,
+    ld: int,
+    out: Floats,
 ) -> None:
     """Form `width` combinations of `depth` columns from `first`; coef[j * ld + c] weighs column j.
 
-    out  in/out  columns laid out as the panel's; rows are overrun to a multiple of ROW_STEP
+    panel, coef  in
+    prefetcher   in/out
+    out          in/out  columns laid out as the panel's; rows are overrun to a whole ROW_STEP
 
     Cost: 2 * rows * depth * width flops.
     """
     effect, width = divmod(variant, 8)
-    stride, columns = job.stride, job.column(first)
-    with reading_ahead(job) as fetch, loop(0, job.rows, ROW_STEP) as i:
+    stride, columns = panel.stride, panel.column(first)
+    with reading_ahead(prefetcher) as fetch, loop(0, panel.rows, ROW_STEP) as i:
         rows = [i + r * W for r in range(ROW_VECTORS)]
         sums = [
             [Var(out.load(c * stride + row) if effect == ADD else splat(0.0)) for c in range(width)]

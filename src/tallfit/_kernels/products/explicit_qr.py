@@ -7,10 +7,10 @@ from ..._jit import Floats, W, inline, kernel
 from ..layout.state_layout import row_length
 from ..layout.words import copy_words, fill
 from ..read.admission import blank_unused
-from ..read.reader import OK, REFLECTOR, STOPPED, Job
-from ..read.walk import load_tile
+from ..read.walk import Walk, load_tile
+from ..status import OK, STOPPED
 from ..tuning import PLAIN_TILE
-from .householder import fold_panel, reflect
+from .householder import REFLECTOR, fold_panel, reflect, start_reflections
 from .tiles import first_strip
 
 
@@ -21,58 +21,70 @@ def _clear(memory: Floats, count: int) -> None:
 
 @kernel
 def factor_rows(
-    job: Job, start: int, stop: int, factor: Floats, q: Floats, n: int, reflectors: Floats
+    walk: Walk, rows: int, factor: Floats, q: Floats, n: int, reflectors: Floats
 ) -> int:
-    """Find R of rows start..stop. Unless `q` is empty, leave the reflectors in it for `form_q`.
+    """Find R of the rows. Unless `q` is empty, leave the reflectors in it for `form_q`.
 
-    factor      out  zero on entry; k rows of row_length(k)
-    q           out  k - 1 columns of n rows
-    reflectors  out  k * REFLECTOR words for each panel
+    walk        in/out  made to form Q, with a workspace of `reflections_words`
+    factor      out     zero on entry; k rows of row_length(k)
+    q           out     k - 1 columns, n apart
+    reflectors  out     k * REFLECTOR words for each panel
+
+    Returns OK, REFUSED or STOPPED. Cost: 2 * rows * k^2 flops.
     """
-    k = job.k
-    job.limit = stop
-    for row in range(start, stop, job.panel_rows):
-        rows = min(job.panel_rows, stop - row)
-        status = STOPPED if job.cancelled[0] else load_tile(job, row, rows, 0)
+    panel, prefetcher, k = walk.panel, walk.prefetcher, walk.panel.k
+    work, prefetcher.limit = start_reflections(walk.workspace, k), rows
+    for row in range(0, rows, panel.capacity):
+        status = (
+            STOPPED
+            if walk.cancelled[0]
+            else load_tile(walk, row, min(panel.capacity, rows - row), 0)
+        )
         if status != OK:
             return status
-        blank_unused(job)
+        blank_unused(panel, walk.notes)
         if q.size:
-            job.reflectors = reflectors + (row - start) // job.panel_rows * k * REFLECTOR
-        fold_panel(job, 1, factor, row_length(k), row == start)
+            work.reflectors = reflectors + row // panel.capacity * k * REFLECTOR
+        fold_panel(panel, prefetcher, work, walk.cancelled, 1, factor, row_length(k), row == 0)
         for j in range(1, k if q.size else 0):
-            copy_words(q + ((j - 1) * n + row), job.panel + j * job.stride, rows)
+            copy_words(q + ((j - 1) * n + row), panel.values + j * panel.stride, panel.rows)
     return OK
 
 
 @kernel
-def form_q(
-    job: Job, start: int, stop: int, top: Floats, q: Floats, n: int, reflectors: Floats
-) -> int:
-    """Replace the reflectors in rows start..stop of `q` by their Q times the triangle `top`.
+def form_q(walk: Walk, rows: int, top: Floats, q: Floats, n: int, reflectors: Floats) -> int:
+    """Replace the reflectors that `factor_rows` left by their Q times the triangle `top`.
 
-    top  in/out  laid out as R; overwritten
+    walk        in/out  as for `factor_rows`; its arrays are not read
+    top         in/out  laid out as R; overwritten
+    q           in/out
+    reflectors  in
+
+    Returns OK or STOPPED. Cost: 2 * rows * k^2 flops.
     """
-    k, stride, ld = job.k, job.stride, row_length(job.k)
-    for panel in range((stop - start - 1) // job.panel_rows, -1, -1):
-        if job.cancelled[0]:
+    panel, prefetcher, k = walk.panel, walk.prefetcher, walk.panel.k
+    work, ld = start_reflections(walk.workspace, k), row_length(k)
+    values, stride = panel.values, panel.stride
+    for number in range((rows - 1) // panel.capacity, -1, -1):
+        if walk.cancelled[0]:
             return STOPPED
-        row = start + panel * job.panel_rows
-        job.rows = rows = min(job.panel_rows, stop - row)
-        job.reflectors = reflectors + panel * k * REFLECTOR
+        row = number * panel.capacity
+        panel.rows = count = min(panel.capacity, rows - row)
+        work.reflectors = reflectors + number * k * REFLECTOR
         for j in range(1, k):
-            _clear(job.panel + (j * stride + (rows & -W)), W)
-            copy_words(job.panel + j * stride, q + ((j - 1) * n + row), rows)
-            _clear(job.panel + (k + j) * stride, rows)
+            _clear(values + (j * stride + (count & -W)), W)
+            copy_words(values + j * stride, q + ((j - 1) * n + row), count)
+            _clear(values + (k + j) * stride, count)
         last = k
-        while last > 1 and not job.cancelled[0]:
+        while last > 1 and not walk.cancelled[0]:
             whole = last - 1 > first_strip(k - 1, PLAIN_TILE)
-            count = 1 if panel == 0 else PLAIN_TILE if whole else last - 1
-            first = last - count
-            reflect(job, first, count, k + first, 2 * k, top + (first * ld + first), ld, True)
-            for j in range(first, k if panel == 0 and first <= rows else 0):
-                job.panel[(k + j) * stride + first - 1] = top[first * ld + j]
+            size = 1 if number == 0 else PLAIN_TILE if whole else last - 1
+            first = last - size
+            heads = top + (first * ld + first)
+            reflect(panel, prefetcher, work, first, size, k + first, 2 * k, heads, ld, True)
+            for j in range(first, k if number == 0 and first <= count else 0):
+                values[(k + j) * stride + first - 1] = top[first * ld + j]
             last = first
         for j in range(1, k):
-            copy_words(q + ((j - 1) * n + row), job.panel + (k + j) * stride, rows)
+            copy_words(q + ((j - 1) * n + row), values + (k + j) * stride, count)
     return OK

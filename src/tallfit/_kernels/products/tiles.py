@@ -21,8 +21,8 @@ from ..._jit import (
     when,
 )
 from ..layout.pairs import BiasedSum, Pair, two_product
-from ..read.prefetch import reading_ahead
-from ..read.reader import Job
+from ..layout.panel import Panel
+from ..read.prefetch import Prefetcher, reading_ahead
 from ..tuning import EXACT_TILE, PLAIN_TILE
 
 #: Arithmetic. All but STORED add to double-double rows; STORED overwrites float64 rows.
@@ -52,7 +52,7 @@ def first_strip(columns: int, side: int) -> int:
 
 
 class _PlainSum:
-    def __init__(self, job: Job, left: Any, right: Any) -> None:
+    def __init__(self, bounds: Floats, left: Any, right: Any) -> None:
         self.total = Var(splat(0.0))
 
     def add(self, a: Pair, b: Any) -> None:
@@ -63,8 +63,8 @@ class _PlainSum:
 
 
 class _ExactSum:
-    def __init__(self, job: Job, left: Any, right: Any) -> None:
-        self.bias = lambda: job.bounds[left] * job.bounds[right]
+    def __init__(self, bounds: Floats, left: Any, right: Any) -> None:
+        self.bias = lambda: bounds[left] * bounds[right]
         self.total = BiasedSum(self.bias())
 
     def add(self, a: Pair, b: Any) -> None:
@@ -91,12 +91,24 @@ def _flush(sums: list[Any], out: Floats, ld: Any, stored: bool) -> None:
 
 @vectorized(variants=tile_variant(EXACT_WEIGHTED + 1, 0, 0))
 def add_tiles(
-    variant: int, job: Job, left: int, right: int, stop: int, out: Floats, ld: int
+    variant: int,
+    panel: Panel,
+    prefetcher: Prefetcher,
+    bounds: Floats,
+    left: int,
+    right: int,
+    stop: int,
+    out: Floats,
+    ld: int,
 ) -> None:
     """Sum the products of `height` columns from `left` with columns right..stop.
 
     The right side goes in whole tiles, so it may overrun `stop`; a TRIANGLE is one tile.
-    out  in/out  where the first product belongs; row i is at out + 2 i ld, its lo part ld on
+
+    panel       in
+    prefetcher  in/out
+    bounds      in      from `find_bounds`; read only if exact
+    out         in/out  where the first product belongs; row i is at out + 2 i ld, its lo part ld on
 
     Cost: one fused multiply-add for each product; four operations if exact, five if weighted.
     """
@@ -109,10 +121,10 @@ def add_tiles(
         SQUARES: [[(j, j) for j in range(width)]],
     }[shape]
     cycles = sum(map(len, cells)) * (2 if exact else 1) // 2
-    rows, stride, weights, panel = job.rows, job.stride, job.weights, job.panel
+    rows, stride, weights, values = panel.rows, panel.stride, panel.weights, panel.values
 
     def has_values(first: Any, count: int) -> Any:
-        return reduce(operator.or_, [as_bits(job.bounds[first + c]) for c in range(count)]) != 0
+        return reduce(operator.or_, [as_bits(bounds[first + c]) for c in range(count)]) != 0
 
     def is_needed(column: Any) -> AbstractContextManager[Any]:
         """Exact sums know the columns' norms, and so can skip the zeros of sorted dummies."""
@@ -120,7 +132,7 @@ def add_tiles(
             return nullcontext()
         return when(has_values(left, height) & has_values(column, width))
 
-    with reading_ahead(job) as fetch, loop(right, stop, width) as column, is_needed(column):
+    with reading_ahead(prefetcher) as fetch, loop(right, stop, width) as column, is_needed(column):
         first = left if shape == RECTANGLE else column
         places = [
             out + (2 * i * ld + column - right + (i if shape == TRIANGLE else 0))
@@ -130,8 +142,8 @@ def add_tiles(
             prefetch(place.address + 8 * width)
             prefetch((place + ld).address + 8 * width)
         kind = _ExactSum if exact else _PlainSum
-        sums = {(i, j): kind(job, first + i, column + j) for row in cells for i, j in row}
-        lefts, rights = panel + first * stride, panel + column * stride
+        sums = {(i, j): kind(bounds, first + i, column + j) for row in cells for i, j in row}
+        lefts, rights = values + first * stride, values + column * stride
         with loop(0, rows, W) as r:
             fetch(max(1, min(3, cycles * W // 32)))
             b = [rights.load(j * stride + r) for j in range(width)]

@@ -2,13 +2,19 @@
 
 from ..._jit import Var, W, fold, lane_numbers, loop, select, splat, to_float, vectorized
 from ..layout.state_layout import RawState
-from .reader import Job
+from .notes import Notes
 
 
 @vectorized()
-def book_rows(job: Job, tally: RawState) -> None:
-    """Add the panel's counts and row hashes to the header of `tally`."""
-    rows, hashes = job.rows, job.hashes
+def book_rows(notes: Notes, rows: int, tally: RawState) -> None:
+    """Add a panel's counts and row hashes to those of the rows before it.
+
+    notes  in/out  after `admit_rows`; the hashes past the last row are zeroed
+    tally  in/out  only its header
+
+    Cost: eight operations for each vector of rows.
+    """
+    hashes = notes.hashes
     total, running, last = Var(splat(0)), Var(splat(0)), (rows - 1) & -W
     hashes.store(last, select(lane_numbers() + last < rows, hashes.load(last), 0))
     with loop(0, rows, W) as i:
@@ -22,6 +28,6 @@ def book_rows(job: Job, tally: RawState) -> None:
     )
     tally.hash_sum += fold(total.value)
     tally.rows += rows
-    tally.dropped += job.missing
-    tally.log_weight += job.log_weight
-    tally.nobs[0] += to_float(job.used)
+    tally.dropped += notes.missing
+    tally.log_weight += notes.log_weight
+    tally.nobs[0] += to_float(notes.used)

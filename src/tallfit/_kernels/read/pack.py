@@ -1,12 +1,10 @@
 """Copying rows of any dtype and layout into the panel.
 
-On the way each value is scaled and shifted, and adds to its row's hash. A vector of rows in
-which some value may not be finite becomes a *suspect*, and only those rows get a *grade*:
-the largest of their magnitudes as integers, under which finite < infinite < NaN.
+On the way each value is scaled and shifted, adds to its row's hash, and is looked at for a gap.
 """
 
+import operator
 from functools import reduce
-from operator import add
 from typing import Any
 
 from ..._jit import (
@@ -32,45 +30,34 @@ from ..._jit import (
     vectorized,
     when,
 )
+from ..layout.panel import Panel
 from ..tuning import PACK_BAND, PACK_GROUP
-from .prefetch import reading_ahead
+from .notes import Notes, grade_of, suspect
+from .prefetch import Prefetcher, reading_ahead
 from .reader import (
     ADJACENT,
     CONTIGUOUS,
     DENSE,
     DTYPES,
     STRIDED,
-    Job,
+    Reader,
     form_of,
     item_size,
     layout_of,
     type_of,
 )
 
-INFINITE_GRADE = 0x7FF << 52
-
 #: A row's hash is rotated for each value, which repeats after 64. So it is stirred this often.
 _STIRRED_COLUMNS = 56
 _STIR_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def suspect(job: Job, i: Any, grade: Any = 1) -> None:
-    """List the vector of rows from i, unless it is listed, and raise its grades."""
-    job.suspects[job.suspect_count] = i
-    job.suspect_count += select(job.grades[i] == 0, 1, 0)
-    job.grades.store(i, maximum(maximum(splat(grade), 1), job.grades.load(i)))
-
-
-def _grade(value: Any) -> Any:
-    return as_bits(abs(value))
-
-
 @inline
-def _stir_hashes(job: Job) -> None:
-    with loop(0, job.rows, W) as i:
-        row_hash = job.hashes.load(i)
+def _stir_hashes(notes: Notes, rows: int) -> None:
+    with loop(0, rows, W) as i:
+        row_hash = notes.hashes.load(i)
         row_hash = (row_hash ^ (row_hash >> 32)) * _STIR_MULTIPLIER
-        job.hashes.store(i, row_hash ^ (row_hash >> 29))
+        notes.hashes.store(i, row_hash ^ (row_hash >> 29))
 
 
 @inline
@@ -86,19 +73,39 @@ def _from_variant(variant: int) -> tuple[Any, int, int, int]:
 
 @vectorized(variants=_variant(layout_of(len(DTYPES), 0), 0, 1))
 def _pack_groups(
-    variant: int, job: Job, first: int, last: int, start: int, stop: int, fresh: bool
+    variant: int,
+    reader: Reader,
+    panel: Panel,
+    notes: Notes,
+    prefetcher: Prefetcher,
+    first: int,
+    last: int,
+    start: int,
+    stop: int,
+    fresh: bool,
 ) -> None:
     """Pack panel rows start..stop of source columns first..last, `width` columns at a time.
 
-    Numbered variants find each row through `job.row_numbers`; the others need whole vectors.
+    Numbered variants find each row through `reader.row_numbers`; the others need whole vectors.
     Neither reads a byte outside the rows and columns.
 
-    fresh  these are the rows' first columns, so start their hashes anew
+    reader                    in
+    panel, notes, prefetcher  in/out
+
+    Cost: four vector operations for each vector of values, and three more to transpose it.
     """
     dtype, form, numbered, width = _from_variant(variant)
-    hashes, numbers, stride, step = job.hashes, job.row_numbers, job.stride, job.row_steps[first]
-    origin, only_reads = select(job.order.size == 0, job.row, 0) * step, job.only_reads != 0
-    grades, grades_all = job.grades, job.grades_all != 0
+    hashes, numbers, stride, step = (
+        notes.hashes,
+        reader.row_numbers,
+        panel.stride,
+        reader.row_steps[first],
+    )
+    origin, only_reads = (
+        select(reader.order.size == 0, reader.row, 0) * step,
+        prefetcher.only_reads != 0,
+    )
+    grades, grades_all = notes.grades, notes.grades_all != 0
 
     def load(addresses: list[Any], i: Any) -> list[Any]:
         if form == CONTIGUOUS:
@@ -121,10 +128,14 @@ def _pack_groups(
 
     # A few rows at a time across all the groups, while their lines and pages are at hand.
     band = select(last - first > width, PACK_BAND, stop) if form == ADJACENT else stop
-    with reading_ahead(job) as fetch, loop(start, stop, band) as top, loop(first, last, width) as j:
-        addresses = [job.addresses[j + c] + origin for c in range(width)]
-        moves = [(splat(job.scale[j + c]), splat(-job.shift[j + c])) for c in range(width)]
-        kept, out = select(fresh & (j == first), 0, -1), job.column(j - job.offset)
+    with (
+        reading_ahead(prefetcher) as fetch,
+        loop(start, stop, band) as top,
+        loop(first, last, width) as j,
+    ):
+        addresses = [reader.addresses[j + c] + origin for c in range(width)]
+        moves = [(splat(reader.scale[j + c]), splat(-reader.shift[j + c])) for c in range(width)]
+        kept, out = select(fresh & (j == first), 0, -1), panel.column(j - panel.offset)
         with loop(top, minimum(top + band, stop), W) as i:
             fetch(1 if width < 3 else 2)  # sparingly: packing is bound by the cache already
             with when(only_reads & (width > 2)):
@@ -137,24 +148,29 @@ def _pack_groups(
             hashes.store(i, row_hash)
             for always in either(grades_all) if dtype.kind == "f" else []:
                 if always:
-                    grades.store(i, reduce(maximum, map(_grade, values), grades.load(i)))
+                    grades.store(i, reduce(maximum, map(grade_of, values), grades.load(i)))
                     continue
-                with rarely(any_lane(~(abs(reduce(add, values)) < float("inf")))):
-                    suspect(job, i, reduce(maximum, map(_grade, values)))
+                with rarely(any_lane(~(abs(reduce(operator.add, values)) < float("inf")))):
+                    suspect(notes, i, reduce(maximum, map(grade_of, values)))
 
 
 @vectorized()
-def choose_rows(job: Job, row: int, rows: int) -> None:
-    """Make the panel stand for these rows. A short last vector repeats its last row."""
-    job.row, job.rows = row, rows
-    whole, numbers, order = rows & -W, job.row_numbers, job.order
-    with loop(0, job.suspect_count) as listed:
-        job.grades.store(job.suspects[listed], 0)
-    job.suspect_count = 0
-    with when(job.grades_all != 0), loop(0, whole, W) as i:
-        suspect(job, i)
+def choose_rows(reader: Reader, panel: Panel, notes: Notes, row: int, rows: int) -> None:
+    """Make the panel stand for these rows. A short last vector repeats its last row.
+
+    reader, panel, notes  in/out  the notes on the earlier rows are cleared
+
+    Cost: a vector store for each earlier suspect, and for every W rows that are picked by `order`.
+    """
+    reader.row, panel.rows = row, rows
+    whole, numbers, order = rows & -W, reader.row_numbers, reader.order
+    with loop(0, notes.suspect_count) as listed:
+        notes.grades.store(notes.suspects[listed], 0)
+    notes.suspect_count = 0
+    with when(notes.grades_all != 0), loop(0, whole, W) as i:
+        suspect(notes, i)
     with when(whole < rows):
-        suspect(job, whole)
+        suspect(notes, whole)
         numbers.store(whole, minimum(lane_numbers() + whole, rows - 1))
     with when(order.size > 0):
         with loop(0, whole, W) as i:
@@ -164,40 +180,68 @@ def choose_rows(job: Job, row: int, rows: int) -> None:
 
 
 @kernel
-def pack(job: Job, first: int, last: int, fresh: bool) -> None:
+def pack(
+    reader: Reader,
+    panel: Panel,
+    notes: Notes,
+    prefetcher: Prefetcher,
+    first: int,
+    last: int,
+    fresh: bool,
+) -> None:
     """Pack source columns first..last of the chosen rows.
 
-    Cost: four vector operations for each vector of values, and three more to transpose it.
+    reader      in
+    panel       in/out  those columns, less its `offset`, are written
+    notes       in/out  the hashes, the suspects and their grades
+    prefetcher  in/out
+    fresh       in      these are the rows' first columns, so start their hashes anew
+
+    Cost: about five cycles for each cache line, most of them in moving it.
     """
-    rows, numbered = job.rows, min(job.order.size, 1)
+    rows, numbered = panel.rows, min(reader.order.size, 1)
     whole = rows if numbered else rows & -W
     if first == last:
         for i in range((rows + W - 1) & -W):
-            job.hashes[i] = 0
+            notes.hashes[i] = 0
     while first < last:
-        since_stirred = (first - 1) % _STIRRED_COLUMNS if first else -1
+        since_stirred = first - 1 if first <= _STIRRED_COLUMNS else (first - 1) % _STIRRED_COLUMNS
         if first > 1 and since_stirred == 0:
-            _stir_hashes(job)
-        layout = job.layouts[first]
-        end = min(job.run_ends[first], last, first - since_stirred + _STIRRED_COLUMNS)
+            _stir_hashes(notes, rows)
+        layout = reader.layouts[first]
+        end = min(reader.run_ends[first], last, first - since_stirred + _STIRRED_COLUMNS)
         if whole < rows:
             tail = _variant(layout_of(type_of(layout), STRIDED), 1, 1)
-            _pack_groups(tail, job, first, end, whole, rows, fresh)
+            _pack_groups(tail, reader, panel, notes, prefetcher, first, end, whole, rows, fresh)
         odd = first + ((end - first) & -PACK_GROUP)
         if whole and first < odd:
-            _pack_groups(_variant(layout, numbered, PACK_GROUP), job, first, odd, 0, whole, fresh)
+            _pack_groups(
+                _variant(layout, numbered, PACK_GROUP),
+                reader,
+                panel,
+                notes,
+                prefetcher,
+                first,
+                odd,
+                0,
+                whole,
+                fresh,
+            )
         if whole and odd < end:
             row_bytes = (end - odd) * item_size(layout)
             if (
                 form_of(layout) == ADJACENT
                 and not numbered
                 and end - odd <= 4
-                and job.row_steps[odd] == row_bytes
+                and reader.row_steps[odd] == row_bytes
             ):
                 layout = layout_of(type_of(layout), DENSE)
             _pack_groups(
                 _variant(layout, numbered, end - odd),
-                job,
+                reader,
+                panel,
+                notes,
+                prefetcher,
                 odd,
                 end,
                 0,

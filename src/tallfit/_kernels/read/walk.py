@@ -1,85 +1,190 @@
 """The walk that every pass shares: panel by panel, and within a panel tile by tile."""
 
-from ..._jit import inline, kernel, maximum, minimum, select
+from ..._jit import Arrays, Floats, Ints, Record, kernel, minimum, select, vectorized, when
+from ..layout.panel import Panel, choose_tile, panel_sizes, start_panel, tile_count
 from ..layout.state_layout import RawState
-from ..tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE
-from .admission import has_gap, screen
+from ..layout.words import copy_words
+from ..status import OK, REFUSED, RETRY, STOPPED
+from ..tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE, panel_rows, square_panel_rows
+from .admission import admit_rows
 from .checksum import book_rows
+from .notes import Notes, has_gap, notes_sizes, start_notes
 from .pack import choose_rows, pack
-from .prefetch import plan_ahead
-from .reader import OK, REFUSED, RETRY, STOPPED, Job
+from .prefetch import Prefetcher, plan_ahead, prefetcher_sizes, start_prefetcher
+from .reader import Reader, describe, reader_sizes, start_reader
 
 
-@inline
-def tile_count(job: Job) -> int:
-    return maximum((job.q - job.k + TARGET_TILE - 1) // TARGET_TILE, 1)
+class Walk(Record):
+    """One thread's way through some arrays."""
+
+    reader: Reader
+    panel: Panel
+    notes: Notes
+    prefetcher: Prefetcher
+    workspace: Floats  # for the pass to lay out as it likes
+    cancelled: Floats  # another thread makes this word nonzero to stop the walk
+    refused_row: int
+    prescans: int  # look through every tile for gaps before using the first
 
 
-@inline
-def choose_tile(job: Job, tile: int) -> None:
-    """The first tile brings the ones column and X with it; they stay for the others."""
-    job.offset = tile * TARGET_TILE
-    job.begin = select(tile == 0, 0, job.k)
-    job.end = minimum(job.k + TARGET_TILE, job.q - job.offset)
+@vectorized()
+def _lay_out(walk: Walk, k: int, m: int, weighted: bool, forms_q: bool, workspace: int) -> int:
+    """Divide the walk's own memory. Returns the words needed, and does nothing if it has fewer.
 
+    walk  out
 
-@kernel
-def _pack_tile(job: Job, tile: int) -> None:
-    choose_tile(job, tile)
-    following = job.end + job.offset
-    if following < job.q:
-        plan_ahead(job, following, min(following + TARGET_TILE, job.q), job.row)
-    else:
-        row = job.row + job.rows * (2 if job.q <= NARROW_COLUMNS else 1)
-        plan_ahead(job, 1 - job.weighted, min(job.k + TARGET_TILE, job.q), row)
-    pack(job, max(job.begin + job.offset, 1 - job.weighted), following, tile == 0)
-
-
-@kernel
-def load_tile(job: Job, row: int, rows: int, tile: int) -> int:
-    """Pack and screen one tile of a panel. Call for each tile in turn.
-
-    Returns OK; REFUSED, with `job.refused_row` set; or RETRY when a later tile shows that
-    rows already used should not have been. The caller must then start its work again.
+    Cost: a few stores for each column and each vector of panel rows.
     """
-    tiles = tile_count(job)
+    q, columns = k + m, k + minimum(m, TARGET_TILE)
+    capacity = select(forms_q, square_panel_rows(k), panel_rows(columns))
+    allocated = select(forms_q, 2 * k, columns)
+    sizes = {
+        "reader": Reader.footprint(reader_sizes(q, capacity)),
+        "notes": Notes.footprint(notes_sizes(capacity)),
+        "panel": Panel.footprint(panel_sizes(allocated, capacity)),
+        "prefetcher": Prefetcher.footprint(prefetcher_sizes(columns, capacity)),
+        "workspace": workspace,
+    }
+    needed = Walk.footprint(sizes) + 8  # to reach a cache line
+    with when(needed <= walk.size):
+        walk.allot(sizes)
+        walk.prescans = 0
+        start_reader(walk.reader, k, q, capacity)
+        start_notes(walk.notes, capacity)
+        start_panel(walk.panel, k, q, allocated, capacity, weighted)
+        start_prefetcher(walk.prefetcher, columns, capacity)
+    return needed
+
+
+@kernel
+def prepare_walk(
+    walk: Walk,
+    arrays: Arrays,
+    k: int,
+    m: int,
+    weighted: bool,
+    drops: bool,
+    order: Ints,
+    declared: Floats,
+    forms_q: bool,
+    workspace: int,
+    cancelled: Floats,
+) -> int:
+    """Make `walk` ready to read `arrays`. Returns 0, or the words it needs if it has too few.
+
+    walk               out
+    arrays, cancelled  in   these must outlive the walk
+    order, declared    in   so must these; see Reader
+    forms_q            in   make the panel at least square, and twice as wide, as forming Q needs
+    workspace          in   how many words the pass wants for itself
+
+    Cost: a few dozen instructions for each column.
+    """
+    needed = _lay_out(walk, k, m, weighted, forms_q, workspace)
+    if needed > walk.size:
+        return needed
+    reader, walk.cancelled = walk.reader, cancelled
+    reader.weighted, reader.drops, reader.order, reader.declared = weighted, drops, order, declared
+    describe(reader, arrays, 0)
+    return 0
+
+
+@kernel
+def _pack_tile(walk: Walk, tile: int) -> None:
+    """Pack one tile of the chosen rows, and plan to fetch what comes after it.
+
+    walk  in/out
+
+    Cost: that of `pack`.
+    """
+    reader, panel, prefetcher = walk.reader, walk.panel, walk.prefetcher
+    choose_tile(panel, tile)
+    first, following = 1 - reader.weighted, panel.end + panel.offset
+    if following < panel.q:
+        last = min(following + TARGET_TILE, panel.q)
+        plan_ahead(prefetcher, reader, following, last, reader.row, panel.capacity)
+    else:
+        row = reader.row + panel.rows * (2 if panel.q <= NARROW_COLUMNS else 1)
+        last = min(panel.k + TARGET_TILE, panel.q)
+        plan_ahead(prefetcher, reader, first, last, row, panel.capacity)
+    first = max(panel.begin + panel.offset, first)
+    pack(reader, panel, walk.notes, prefetcher, first, following, tile == 0)
+
+
+@kernel
+def load_tile(walk: Walk, row: int, rows: int, tile: int) -> int:
+    """Pack one tile of a panel, and admit its rows. Call for each tile in turn.
+
+    walk  in/out
+
+    Returns OK; REFUSED, with `walk.refused_row` set; or RETRY.
+    Cost: that of `pack`; twice that once a gap has been met among several tiles.
+    """
+    reader, panel, notes = walk.reader, walk.panel, walk.notes
+    tiles = tile_count(panel)
     if tile == 0:
-        job.grades_all = job.missing > COMMON_GAPS * job.rows  # of the panel before
-        choose_rows(job, row, rows)
+        notes.grades_all = notes.missing > COMMON_GAPS * panel.rows  # of the panel before
+        choose_rows(reader, panel, notes, row, rows)
 
-    if tile == 0 and job.prescan:
-        hashes, job.hashes = job.hashes, job.spare_hashes  # each column counts once, in its turn
+    if tile == 0 and walk.prescans:
+        hashes, notes.hashes = notes.hashes, notes.spare_hashes  # a column counts once, in its turn
         for later in range(1, tiles):
-            _pack_tile(job, later)
-        job.hashes = hashes
-    _pack_tile(job, tile)
+            _pack_tile(walk, later)
+        notes.hashes = hashes
+    _pack_tile(walk, tile)
 
-    refused = screen(job.weighted, job) if tile == 0 else -1
-    if tiles > 1 and not job.prescan and (refused >= 0 or has_gap(job)):
-        job.prescan = 1
+    refused = (
+        admit_rows(reader.weighted, reader, panel, notes, walk.prefetcher) if tile == 0 else -1
+    )
+    if tiles > 1 and not walk.prescans and (refused >= 0 or has_gap(notes)):
+        walk.prescans = 1
         return RETRY
     if refused >= 0:
-        job.refused_row = row + refused
+        walk.refused_row = row + refused
         return REFUSED
     return OK
 
 
 @kernel
-def scan_rows(job: Job, start: int, stop: int, tally: RawState) -> int:
-    """Only count and check rows start..stop. Returns OK, REFUSED or STOPPED.
+def scan_rows(walk: Walk, rows: int, tally: RawState) -> int:
+    """Only count and check the rows. Returns OK, REFUSED or STOPPED.
 
-    No tile is used, so each is read once, and the rows are screened after the last.
+    walk   in/out
+    tally  in/out  only its header
+
+    Cost: that of `pack`. No tile is used, so the rows are admitted after the last.
     """
-    job.limit, job.only_reads, job.grades_all = stop, 1, tile_count(job) > 1
-    for row in range(start, stop, job.panel_rows):
-        if job.cancelled[0]:
+    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
+    prefetcher.limit, prefetcher.only_reads = rows, 1
+    notes.grades_all = tile_count(panel) > 1
+    for row in range(0, rows, panel.capacity):
+        if walk.cancelled[0]:
             return STOPPED
-        choose_rows(job, row, min(job.panel_rows, stop - row))
-        for tile in range(tile_count(job)):
-            _pack_tile(job, tile)
-        refused = screen(job.weighted, job)
+        choose_rows(reader, panel, notes, row, min(panel.capacity, rows - row))
+        for tile in range(tile_count(panel)):
+            _pack_tile(walk, tile)
+        refused = admit_rows(reader.weighted, reader, panel, notes, prefetcher)
         if refused >= 0:
-            job.refused_row = row + refused
+            walk.refused_row = row + refused
             return REFUSED
-        book_rows(job, tally)
+        book_rows(notes, panel.rows, tally)
     return OK
+
+
+@kernel
+def copy_columns(walk: Walk, rows: int, out: Floats) -> None:
+    """Copy X as it is, gaps and all.
+
+    walk  in/out
+    out   out     one column after another
+
+    Cost: that of `pack`, and one more copy.
+    """
+    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
+    prefetcher.limit, prefetcher.only_reads, notes.grades_all = rows, 1, 1
+    for row in range(0, rows, panel.capacity):
+        plan_ahead(prefetcher, reader, 1, panel.k, row + panel.capacity, panel.capacity)
+        choose_rows(reader, panel, notes, row, min(panel.capacity, rows - row))
+        pack(reader, panel, notes, prefetcher, 1, panel.k, True)
+        for j in range(1, panel.k):
+            copy_words(out + ((j - 1) * rows + row), panel.values + j * panel.stride, panel.rows)

@@ -1,6 +1,6 @@
 """Adding rows to a State, each slice in the cheapest way that is accurate enough."""
 
-from ..._jit import as_bits, as_float, inline, kernel, maximum, minimum, select
+from ..._jit import Floats, as_bits, as_float, inline, kernel, maximum, minimum, select
 from ..layout.state_layout import SINGLE, RawState, reset
 from ..methods import (
     AUTO,
@@ -13,7 +13,8 @@ from ..methods import (
     REJECTED,
     RESIDUAL_SUMS,
 )
-from ..read.reader import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET, Job
+from ..read.walk import Walk
+from ..status import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET
 from ..tuning import (
     FEW_PRODUCTS,
     FIRST_PATIENCE,
@@ -25,8 +26,9 @@ from ..tuning import (
 )
 from .judge import judge
 from .merge import merge
-from .pilot import restore_target, set_pilot
+from .pilot import restore_target, solve_pilot
 from .slices import MEASURE, sum_slice
+from .summer import Summer, start_summer
 
 #: A plain slice loses about as many bits as its margin has: 12 digits are left, or 7.
 _AUTO_MARGIN, _CHOLESKY_MARGIN = 2.0**-9, 2.0**-26
@@ -44,84 +46,113 @@ def scale_for(magnitude: float) -> float:
 
 
 @kernel
-def _in_range(job: Job) -> bool:
-    part = job.part
-    weight = part.gram[0]
-    safe = part.nobs[0] == 0 or 1 / _SAFE_WEIGHT < weight < _SAFE_WEIGHT
-    for j in range(1, job.q):
-        shift = part.shift[j]
-        squares = part.diagonal[j] + weight * shift * shift
-        is_zero = (job.peaks[j] == 0) & (shift == 0)
+def _in_range(sums: RawState, peaks: Floats) -> bool:
+    """Whether nothing that is made from a slice's sums can overflow or underflow.
+
+    sums, peaks  in
+
+    Cost: ten flops for each column.
+    """
+    weight = sums.gram[0]
+    safe = sums.nobs[0] == 0 or 1 / _SAFE_WEIGHT < weight < _SAFE_WEIGHT
+    for j in range(1, sums.q):
+        shift = sums.shift[j]
+        squares = sums.diagonal[j] + weight * shift * shift
+        is_zero = (peaks[j] == 0) & (shift == 0)
         safe &= (squares < _SAFE_SQUARES) & (is_zero | (squares > 1 / _SAFE_SQUARES))
     return safe
 
 
 @kernel
-def _drop_harmful_shifts(job: Job, mode: int) -> bool:
-    """Mark the columns whose shift rounded, if exact, or made them larger. True if any."""
-    part, found = job.part, False
-    for j in range(1, job.q):
-        shift, squares = part.shift[j], part.diagonal[j]
-        if mode == EXACT_SUMS:
-            harmful = job.peaks[j] >= 0.5 * abs(shift)  # Sterbenz's lemma
+def _drop_harmful_shifts(sums: RawState, peaks: Floats, way: int, unshifted: Floats) -> bool:
+    """Stop shifting each column that its shift harms. Returns whether to sum the slice again.
+
+    An exact sum is harmed if subtracting the shift may round, and Householder's if that makes the
+    column larger.
+
+    sums, peaks  in
+    unshifted    in/out
+
+    Cost: ten flops for each column.
+    """
+    found = False
+    for j in range(1, sums.q):
+        shift, squares = sums.shift[j], sums.diagonal[j]
+        if way == EXACT_SUMS:
+            harmful = peaks[j] >= 0.5 * abs(shift)  # Sterbenz's lemma
         else:
-            harmful = squares > 16 * (squares + shift * (2 * part.gram[j] + shift * part.gram[0]))
+            harmful = squares > 16 * (squares + shift * (2 * sums.gram[j] + shift * sums.gram[0]))
         if harmful and shift != 0:
-            job.unshifted[j], found = 1.0, True
+            unshifted[j], found = 1.0, True
     return found
 
 
 @kernel
-def rescale(job: Job, start: int, stop: int) -> int:
-    """Set `job.scale` from the magnitudes in rows start..stop."""
-    for j in range(job.q):
-        job.scale[j] = 1.0
+def _rescale(walk: Walk, summer: Summer, start: int, stop: int) -> int:
+    """Set the summer's scales from the magnitudes in rows start..stop.
+
+    walk, summer  in/out
+
+    Returns OK, REFUSED or STOPPED. Cost: packing the rows.
+    """
+    for j in range(walk.panel.q):
+        summer.scale[j] = 1.0
     status = RETRY
     while status == RETRY:
-        status = sum_slice(job, MEASURE, start, stop)
-    for j in range(job.q):
-        job.scale[j] = scale_for(job.peaks[j])
+        status = sum_slice(walk, summer, MEASURE, start, stop)
+    for j in range(walk.panel.q):
+        summer.scale[j] = scale_for(summer.peaks[j])
     return status
 
 
 @kernel
-def _try_slice(job: Job, mode: int, margin: float, start: int, stop: int) -> int:
-    """`sum_slice`, again until its scales and shifts are safe, and then judged if plain."""
-    rescaled = False
+def _try_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> int:
+    """`sum_slice`, again until its scales and shifts are safe, and then judged if plain.
+
+    walk, summer  in/out
+
+    Returns OK, REFUSED, STOPPED, WEAK_COLUMNS or WEAK_TARGET. Cost: as a rule, one `sum_slice`.
+    """
+    sums, peaks, rescaled = summer.sums, summer.peaks, False
     while True:
-        status = sum_slice(job, mode, start, stop)
-        if status == OK and not rescaled and not _in_range(job):
-            if mode == RESIDUAL_SUMS:
+        status = sum_slice(walk, summer, way, start, stop)
+        if status == OK and not rescaled and not _in_range(sums, peaks):
+            if way == RESIDUAL_SUMS:
                 return WEAK_COLUMNS
-            rescaled, status = True, rescale(job, start, stop)
+            rescaled, status = True, _rescale(walk, summer, start, stop)
             status = RETRY if status == OK else status
-        if status == OK and mode >= EXACT_SUMS and _drop_harmful_shifts(job, mode):
-            status = RETRY
+        if status == OK and way >= EXACT_SUMS:
+            status = RETRY if _drop_harmful_shifts(sums, peaks, way, summer.unshifted) else OK
         if status != RETRY:
             break
-    if status == OK and mode < EXACT_SUMS:
-        status = judge(job, margin)
-        if mode == RESIDUAL_SUMS:
-            restore_target(job)
+    if status == OK and way < EXACT_SUMS:
+        margin = _CHOLESKY_MARGIN if summer.method == CHOLESKY else _AUTO_MARGIN
+        status = judge(sums, margin, summer.trial)
+        if way == RESIDUAL_SUMS:
+            restore_target(sums, summer.pilot)
     return status
 
 
 @kernel
-def add_rows(job: Job, method: int, state: RawState, fresh: bool, start: int, stop: int) -> int:
+def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, stop: int) -> int:
     """Add rows start..stop to `state`, emptied first if `fresh`. Returns OK, REFUSED or STOPPED.
 
-    Unless it returns OK, `state` may hold some of the rows.
     Each plain slice is judged on its own Gram matrix: against the running one, errors add up.
+
+    walk   in/out  with a workspace of `summer_words`
+    state  in/out  unless OK is returned, it may hold only some of the rows
+
+    Cost: rows * q^2 flops with one target if plain, twice that for QR and four times if exact.
     """
-    k, q = job.k, job.q
+    prefetcher, k, q = walk.prefetcher, walk.panel.k, walk.panel.q
+    summer = start_summer(walk.workspace, k, q, method)
     if fresh:
         reset(SINGLE, state, k, q)
     for j in range(q):
-        job.scale[j], job.unshifted[j] = 1.0, 0.0
-    job.limit = max(job.limit, stop)
-    job.only_reads = q - k > TARGET_TILE and k <= FEW_PRODUCTS
+        summer.scale[j], summer.unshifted[j] = 1.0, 0.0
+    prefetcher.limit = max(prefetcher.limit, stop)
+    prefetcher.only_reads = q - k > TARGET_TILE and k <= FEW_PRODUCTS
     shortest, longest = shortest_slice(k, q), longest_slice(k)
-    margin = _CHOLESKY_MARGIN if method == CHOLESKY else _AUTO_MARGIN
     cheap, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)
     exact_until = stop if method == COMPENSATED else start
     patience, piloted_at = FIRST_PATIENCE * shortest, -1
@@ -131,20 +162,18 @@ def add_rows(job: Job, method: int, state: RawState, fresh: bool, start: int, st
         end = start + (min(longest, max(exact_until - start, shortest)) if exact else length)
         end = stop if end + shortest > stop else end
         way = EXACT_SUMS if exact else cheap
-        status = _try_slice(job, way, margin, start, end)
+        status = _try_slice(walk, summer, way, start, end)
         state.rows_by_way[way if status == OK else REJECTED] += end - start
         if status == OK:
-            merge(SINGLE, state, state, job.part, job.part, job.scratch)
+            merge(SINGLE, state, state, summer.sums, summer.sums, summer.merging)
             start, length = end, length if exact else min(SLICE_GROWTH * length, longest)
         elif status == WEAK_TARGET and q == k + 1 and piloted_at != start:
-            judge(job, 0.0)
-            set_pilot(job)
+            judge(summer.sums, 0.0, summer.trial)
+            solve_pilot(summer.sums, summer.trial, summer.pilot)
             cheap, piloted_at = RESIDUAL_SUMS, start
         elif status in (WEAK_TARGET, WEAK_COLUMNS):
-            exact_until, patience = (
-                max(end, start + patience),
-                min(PATIENCE_GROWTH * patience, stop),
-            )
+            exact_until = max(end, start + patience)
+            patience = min(PATIENCE_GROWTH * patience, stop)
             cheap, length = PLAIN_SUMS, shortest
         else:
             return status

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._jit import (
+    Floats,
     Var,
     W,
     any_lane,
@@ -14,20 +15,34 @@ from ..._jit import (
     vectorized,
     when,
 )
-from ..read.reader import OK, WEAK_COLUMNS, WEAK_TARGET, Job, factor_row_length
+from ..layout.state_layout import RawState, row_length
+from ..status import OK, WEAK_COLUMNS, WEAK_TARGET
 from ..tuning import JUDGE_ROWS, ROW_STEP
 
 
+def trial_row_length(q: Any) -> Any:
+    """A whole tile may overrun."""
+    return row_length(q) + ROW_STEP
+
+
+def trial_words(k: Any, q: Any) -> Any:
+    """k rows of D L', then the diagonal of D^-1, then scratch."""
+    return (k + 1 + JUDGE_ROWS) * trial_row_length(q)
+
+
 @vectorized()
-def judge(job: Job, margin: float) -> int:
+def judge(part: RawState, margin: float, upper: Floats) -> int:
     """Try the Cholesky factorisation of G - margin * diag(G), less its all-zero columns.
 
     Success bounds the condition number of the slice at unit norm by about 1 / sqrt(margin).
-    Returns OK, WEAK_COLUMNS or WEAK_TARGET, and leaves D L' in `job.scratch`.
+
+    part   in   only the float64 part of its sums
+    upper  out  `trial_words` long: the factor, which is whole unless X's columns are weak
+
+    Returns OK, WEAK_COLUMNS or WEAK_TARGET. Cost: k^3 / 3 + k^2 m flops.
     """
-    part, k, q = job.part, job.k, job.q
-    ld, gram, diagonal = factor_row_length(q), part.gram, part.diagonal
-    upper = job.scratch
+    k, q = part.k, part.q
+    ld, gram, diagonal = trial_row_length(q), part.gram, part.diagonal
     inverse_pivots, factors = upper + k * ld, upper + (k + 1) * ld
     verdict = Var(OK)
 

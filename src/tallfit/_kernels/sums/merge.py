@@ -72,7 +72,14 @@ def _joint_shift(a: Sums, b: Sums, j: Any) -> tuple[Any, Any, Any]:
 
 @vectorized(variants=3)
 def _add(variant: int, merged: RawState, first: RawState, second: RawState, memory: Floats) -> bool:
-    """merged = first + second, unless their scales differ: then do nothing and return False."""
+    """merged = first + second, unless their scales differ: then do nothing and return False.
+
+    merged         out      may be `first`
+    first, second  in
+    memory         scratch  MERGE_ROWS rows
+
+    Cost: that of `merge`.
+    """
     stacked = min(variant, STACKED)
     out, a, b = (Sums(state, stacked) for state in (merged, first, second))
     differ = Var(splat(False))
@@ -131,7 +138,13 @@ def _add_counts(out: RawState, a: RawState, b: RawState) -> None:
 
 @vectorized(variants=2)
 def _match_scales(stacked: int, first: RawState, second: RawState, memory: Floats) -> None:
-    """Give both States the scale of the larger values, in place."""
+    """Give both States the scale of the larger values.
+
+    first, second  in/out
+    memory         scratch  two rows
+
+    Cost: 12 k q flops.
+    """
     sides = [Sums(first, stacked), Sums(second, stacked)]
     scratch = CellRows(memory, sides[0].ld, stacked)
     with scratch.span(0, first.q) as j:
@@ -162,6 +175,7 @@ def merge(
 ) -> None:
     """out = a + b, about a shift near their joint weighted mean, in double-double.
 
+    a, b     in
     out      out      has the shape of a and b already; may be a
     spare    scratch  a State of that shape, used only if the scales differ; may be b
     scratch  scratch  MERGE_ROWS rows

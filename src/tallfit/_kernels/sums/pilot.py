@@ -2,18 +2,26 @@
 
 from typing import Any
 
-from ..._jit import Var, W, loop, maximum, minimum, multiply_add, splat, vectorized
+from ..._jit import Floats, Var, W, loop, maximum, minimum, multiply_add, splat, vectorized
 from ..layout.pairs import BiasedSum, Pair, two_product, two_sum
-from ..read.prefetch import reading_ahead
-from ..read.reader import Job, factor_row_length
+from ..layout.panel import Panel
+from ..layout.state_layout import RawState
+from ..read.prefetch import Prefetcher, reading_ahead
 from ..tuning import ROW_STEP
+from .judge import trial_row_length
 
 
 @vectorized()
-def set_pilot(job: Job) -> None:
-    """Solve for rough coefficients of the one target, after `judge` with no margin."""
-    k, ld, upper, pilot = job.k, factor_row_length(job.q), job.scratch, job.pilot
-    shift = job.part.shift
+def solve_pilot(part: RawState, upper: Floats, pilot: Floats) -> None:
+    """Solve for rough coefficients of the one target, on the unshifted columns.
+
+    part   in   only its shifts
+    upper  in   its factor, from `judge` with no margin
+    pilot  out  k values
+
+    Cost: k^2 flops.
+    """
+    k, ld, shift = part.k, trial_row_length(part.q), part.shift
     with loop(0, k) as step:
         i = k - 1 - step
         total = Var(upper[i * ld + k])
@@ -26,34 +34,47 @@ def set_pilot(job: Job) -> None:
 
 
 @vectorized()
-def take_residuals(job: Job) -> None:
-    """In a panel packed with no shift, replace y by y - X pilot, rounded once, and shift X."""
-    k, stride, panel, pilot, shift = job.k, job.stride, job.panel, job.pilot, job.part.shift
-    with reading_ahead(job) as fetch, loop(0, job.rows, ROW_STEP) as i:
+def take_residuals(panel: Panel, prefetcher: Prefetcher, pilot: Floats, shift: Floats) -> None:
+    """Replace y by y - X pilot, rounded once, and shift X.
+
+    panel         in/out  packed with no shift
+    prefetcher    in/out
+    pilot, shift  in
+
+    Cost: seven operations for each vector of values.
+    """
+    k, stride, values = panel.k, panel.stride, panel.values
+    with reading_ahead(prefetcher) as fetch, loop(0, panel.rows, ROW_STEP) as i:
         rows = [i + r for r in range(0, ROW_STEP, W)]
-        targets = [panel.load(k * stride + row) for row in rows]
+        targets = [values.load(k * stride + row) for row in rows]
         bounds = [Var(abs(y) + abs(pilot[0])) for y in targets]
         with loop(1, k) as j:
             for row, bound in zip(rows, bounds, strict=True):
-                size = abs(panel.load(j * stride + row))
+                size = abs(values.load(j * stride + row))
                 bound.value = multiply_add(size, abs(pilot[j]), bound.value)
         sums = [BiasedSum(4.0 * bound.value) for bound in bounds]
         with loop(1, k) as j:
             fetch(2)
             for row, total in zip(rows, sums, strict=True):
-                value = panel.load(j * stride + row)
+                value = values.load(j * stride + row)
                 total.add(value, -pilot[j])
-                panel.store(j * stride + row, value - shift[j])
+                values.store(j * stride + row, value - shift[j])
         for row, y, total, bound in zip(rows, targets, sums, bounds, strict=True):
             total.add(y, 1.0)
             total.add(splat(pilot[0]), -1.0)
-            panel.store(k * stride + row, total.less(4.0 * bound.value).rounded())
+            values.store(k * stride + row, total.less(4.0 * bound.value).rounded())
 
 
 @vectorized()
-def restore_target(job: Job) -> None:
-    """Turn the sums over r = y - X pilot back into sums over y, in double-double."""
-    k, ld, gram, pilot, shift = job.k, job.part.ld, job.part.gram, job.pilot, job.part.shift
+def restore_target(part: RawState, pilot: Floats) -> None:
+    """Turn the sums over r = y - X pilot back into sums over y, in double-double.
+
+    part   in/out
+    pilot  in
+
+    Cost: about 12 k^2 flops.
+    """
+    k, ld, gram, shift = part.k, part.ld, part.gram, part.shift
 
     def entry(i: Any, j: Any) -> Pair:
         place = 2 * minimum(i, j) * ld + maximum(i, j)

@@ -57,15 +57,15 @@ def _collect_inside(
 
 
 def collect_new_rows(
-    model: Model, X: Any, row_map: RowMap, finish: Finish | None = None, width: int = 0
+    model: Model, X: Any, row_map: RowMap, finish: Finish | None, width: int
 ) -> np.ndarray:
     """As `collect_rows`, with NaN outside the span."""
     source, test = model.design.new_rows(X), model.span_test
     if test is None:
         return collect_rows(source, row_map, model.options.execution, finish, width)
-    wider = row_map._replace(linear=np.hstack([row_map.linear, test.form]))
+    wider = row_map._replace(form=np.hstack([row_map.form, test.form]))
     columns = slice(model.state.schema.p)
-    return _collect_inside(model, source, wider, columns, finish, width or row_map.width)
+    return _collect_inside(model, source, wider, columns, finish, width)
 
 
 def collect_fitted_rows(

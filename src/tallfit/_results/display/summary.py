@@ -28,6 +28,11 @@ class Summary(str):
 
     html: str
 
+    def __new__(cls, text: str, html: str = "") -> "Summary":
+        summary = super().__new__(cls, text)
+        summary.html = html
+        return summary
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -134,7 +139,6 @@ def _render(sections: list[Section], targets: int) -> Summary:
         )
         for each in sections
     ]
-    summary = Summary("\n\n".join(texts + more))
 
     def paragraph(lines: list[str]) -> str:
         return (
@@ -146,5 +150,5 @@ def _render(sections: list[Section], targets: int) -> Summary:
     parts = [
         paragraph(each.above) + html_table(each.table) + paragraph(each.below) for each in sections
     ]
-    summary.html = f'<div class="tallfit">{"".join(parts)}{paragraph(more) if more else ""}</div>'
-    return summary
+    html = f'<div class="tallfit">{"".join(parts)}{paragraph(more) if more else ""}</div>'
+    return Summary("\n\n".join(texts + more), html)

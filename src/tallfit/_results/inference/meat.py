@@ -7,8 +7,8 @@ import numpy as np
 from ..._engine.data.block import Block
 from ..._engine.data.labels import add_by_code, number_keys, number_values
 from ..._engine.data.schema import Schema
-from ..._engine.data.state import state_of
 from ..._engine.linalg.factorisation import Unshifted
+from ..._engine.passes.first_pass import state_of
 from ..._kernels.methods import AUTO
 
 #: With more, a State for each target costs more than one matrix product for them all.

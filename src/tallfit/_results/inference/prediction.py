@@ -32,8 +32,9 @@ class Interval:
 
 
 def predict(model: Model, X: Any) -> np.ndarray:
-    values = collect_new_rows(model, X, model.prediction_map)
-    return values[0] if model.state.schema.flat_target else values.T
+    schema = model.state.schema
+    values = collect_new_rows(model, X, model.prediction_map, None, schema.m)
+    return values[0] if schema.flat_target else values.T
 
 
 def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndarray:

@@ -11,9 +11,10 @@ import numpy as np
 from ...._engine.data.block import Block
 from ...._engine.data.column_groups import Deferred, read_rows
 from ...._engine.data.schema import Schema
-from ...._engine.data.state import State, summarise
+from ...._engine.data.state import State
 from ...._engine.linalg.basis import Basis
 from ...._engine.linalg.factorisation import Factorisation
+from ...._engine.passes.first_pass import summarise
 from ...._engine.passes.source import Execution
 from ...._errors import FormulaError
 from ...._kernels.methods import COMPENSATED
