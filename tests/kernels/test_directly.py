@@ -27,8 +27,8 @@ from tallfit._kernels.solve.factor_layout import workspace_rows
 from tallfit._kernels.solve.substitution import substitute
 from tallfit._kernels.status import OK, REFUSED, WEAK_COLUMNS, WEAK_TARGET
 from tallfit._kernels.sums.judge import judge, trial_row_length, trial_words
-from tallfit._kernels.sums.merge import MERGE_ROWS, merge
-from tallfit._kernels.sums.pilot import solve_pilot
+from tallfit._kernels.sums.merge import merge, merge_words
+from tallfit._kernels.sums.pilot import find_pilot
 
 LAYOUTS = {
     "by row": np.ascontiguousarray,
@@ -105,7 +105,7 @@ def test_judge_accepts_just_what_a_cholesky_factorisation_would(rng, p, cond, no
     rows = upper.reshape(-1, trial_row_length(p + 2))[: p + 1, : p + 2]
     assert_allclose(np.triu(rows), R * np.diag(R)[:, None], atol=1e-6)
     pilot = np.empty(p + 1)
-    solve_pilot(state.data, upper, pilot)
+    find_pilot(state.data, np.empty_like(upper), pilot)
     assert_allclose(pilot, np.linalg.lstsq(A[:, :-1], y[:, 0], rcond=None)[0], atol=1e-6)
 
 
@@ -116,7 +116,7 @@ def test_merge_gives_the_sums_of_all_the_rows(rng, offsets, unit, p, m):
     X[:30] += offsets[0]
     X[30:] = (X[30:] + offsets[1]) * unit
     a, b = (exact_state(X[rows], Y[rows], w[rows]) for rows in (slice(30), slice(30, 90)))
-    out, spare, scratch = a.copy(), a.copy(), np.empty(MERGE_ROWS * (a.q + 16))
+    out, spare, scratch = a.copy(), a.copy(), np.empty(merge_words(a.q))
     merge(SINGLE, out.data, a.data, b.data, spare.data, scratch)
     A = with_ones(np.hstack([X, Y]))
     sizes = np.outer(*[np.linalg.norm(A, axis=0)] * 2)[: p + 1]

@@ -1,10 +1,12 @@
 """An Estimate: all that the statistics read, whichever estimator made it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine.data.state import State
 from .._engine.linalg.basis import Basis
 
 
@@ -73,3 +75,7 @@ class Estimate(ABC):
     @abstractmethod
     def basis(self) -> Basis:
         """For tests and per-row results. The members of many fits keep none."""
+
+
+#: Given a State and whether there is an intercept. It must pickle.
+Estimator = Callable[[State, bool], Estimate]

@@ -13,15 +13,16 @@ from .._engine.linalg.factorisation import Unshifted
 from .._engine.passes.first_pass import RowFeeder, state_on_threads
 from .._errors import InputError, InputTypeError
 from .._estimators.minimum_norm import minimum_norm
+from .._estimators.ols import least_squares
 from .._input.design import Design, coefficient_names
 from .._input.options import Options, check_options
 from .._input.sources.chunks import chunk_block, name_place
 from .._kernels.methods import METHODS
 from .._results.checks import require_rows
 from .._results.fit import Fit
-from .._results.model import Model, ols_model
+from .._results.model import Model
 from .._wording import listing
-from .single import checked_fit
+from .steps import checked_fit
 
 _FLOAT64 = np.dtype(float)
 
@@ -149,7 +150,7 @@ class Accumulator:
 
     def _model(self) -> Model:
         state = self._filled()
-        return ols_model(state, Design(state.schema), self._options, None)
+        return Model(least_squares, state, Design(state.schema), self._options, None)
 
     @property
     def nobs(self) -> int:

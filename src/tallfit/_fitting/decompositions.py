@@ -10,14 +10,16 @@ from .._engine.linalg.factorisation import Factorisation
 from .._engine.linalg.qr import householder_qr
 from .._engine.passes.source import BlockSource
 from .._errors import InputError, InputTypeError
+from .._estimators.ols import least_squares
 from .._input.columns.kinds import is_dask
-from .._input.design import Design, data_source
+from .._input.design import Design
 from .._input.options import check_choice, check_options
 from .._input.sources.arguments import NO_TARGET, make_block
+from .._input.sources.dispatch import data_sources
 from .._results.checks import require_rows
 from .._results.diagnostics import influence
-from .._results.model import ols_model
-from .single import first_pass
+from .._results.model import Model
+from .steps import required_state
 
 
 def leverage(
@@ -25,9 +27,9 @@ def leverage(
 ) -> np.ndarray:
     """The diagonal of the hat matrix."""
     options = check_options(intercept, threads=threads)
-    source, kept = data_source(X, NO_TARGET, weights)
-    state = first_pass(source, options)
-    model = ols_model(state, Design(state.schema), options, kept)
+    source, kept = data_sources(X, NO_TARGET, weights)
+    state = required_state(source, options)
+    model = Model(least_squares, state, Design(state.schema), options, kept)
     require_rows(model)
     return influence.leverage(model)
 
@@ -60,7 +62,7 @@ def orthogonalize(X: Any, *, threads: int | None = None) -> tuple[np.ndarray, np
     Gamma is unit upper triangular. A column that depends on earlier ones gives zeros in Z.
     """
     options, block = check_options(False, threads=threads), _matrix(X)
-    state, p = first_pass(BlockSource(block), options), block.schema.p
+    state, p = required_state(BlockSource(block), options), block.schema.p
     basis = Basis(Factorisation(state, False))
     kept, gamma = basis.kept, np.eye(p)
     if not kept.any():

@@ -4,15 +4,17 @@ from collections import ChainMap
 from typing import Any
 
 from .._caller import calling_frame
+from .._estimators.ols import least_squares
 from .._input.formula.formula_design import FormulaDesign
 from .._input.formula.learning import learn
+from .._input.formula.lost_values import warn_of_lost_values
 from .._input.formula.parse.parsing import parse
-from .._input.formula.review import warn_of_lost_values, without_unused_levels
+from .._input.formula.unused_levels import without_unused_levels
 from .._input.options import check_options
 from .._input.sources.batches import as_batches
 from .._results.fit import Fit
-from .._results.model import Model, ols_model
-from .single import checked_fit, first_pass
+from .._results.model import Model
+from .steps import checked_fit, required_state
 
 
 def lm(
@@ -36,19 +38,19 @@ def lm(
     options = check_options(True, method, missing, threads, progress)
     caller, batches = calling_frame()[0], as_batches(data)
     parsed = parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
-    options, at_hand = options._replace(intercept=parsed.intercept), batches.held()
+    options, cached = options._replace(intercept=parsed.intercept), batches.with_label_cache()
 
     def fitted(design: FormulaDesign) -> Model:
-        state = first_pass(design.source(at_hand, weights), options)
-        return ols_model(state, design, options, design.source(batches, weights))
+        state = required_state(design.source(cached, weights), options)
+        return Model(least_squares, state, design, options, design.source(batches, weights))
 
-    design = learn(parsed, at_hand, weights, options.execution)
+    design = learn(parsed, cached, weights, options.execution)
     model = fitted(design)
     if model.state.dropped and model.state.nobs:
-        warn_of_lost_values(design, at_hand, options.execution)
+        warn_of_lost_values(design, cached, options.execution)
     # A level with no usable row always shows as an aliased column, so only then look for one.
     if model.aliased.any():
-        source = design.source(at_hand, weights)
+        source = design.source(cached, weights)
         if narrower := without_unused_levels(design, source, model.state, options.execution):
             model = fitted(narrower)
     return checked_fit(model)

@@ -10,23 +10,24 @@ from .._engine.data.refusal import check_labelled
 from .._engine.passes.later_pass import check_rows, used_rows
 from .._errors import InputError, InputTypeError
 from .._estimators.many.groups import Groups
-from .._estimators.many.partition import Partition, Solver
+from .._estimators.many.partition import Partition, SolveOptions
 from .._estimators.many.targets import Targets
 from .._estimators.many.windows import Windows
 from .._estimators.ols import LeastSquares
 from .._input.columns.label_columns import as_labels, check_label_count
-from .._input.design import Design, coefficient_names, data_source
+from .._input.design import Design, coefficient_names
 from .._input.options import Options, check_count, check_options
+from .._input.sources.dispatch import data_sources
 from .._results.fits import Fits, MemberRows
 from .._wording import listing
-from .single import no_rows
+from .steps import no_rows
 
 
 class _Problem:
     """The checked rows of one call."""
 
     def __init__(self, X: Any, y: Any, weights: Any, options: Options) -> None:
-        self.options, self.source = options, data_source(X, y, weights)[1]
+        self.options, self.source = options, data_sources(X, y, weights).kept
         self.block = self.source.whole_block()
         if not self.block.rows:
             raise no_rows()
@@ -35,15 +36,21 @@ class _Problem:
         # In input order, so that an error names the first bad row.
         self.tally = check_rows(self.block, options.drops, options.execution.threads)
 
-    def labels(self, groups: Any) -> Labels | None:
-        """Of rows with one target. Only a row that is not used may have no label."""
-        block = self.block
-        if block.schema.m != 1:
+    def require_one_target(self) -> None:
+        if (m := self.block.schema.m) != 1:
             raise InputError(
-                f"y has {block.schema.m} columns, and must have one here. Fit each in its own call."
+                f"y has {m} columns, and must have one here. Fit each in its own call."
             )
+
+    def labels(self, groups: Any) -> Labels | None:
+        """Only a row that is not used may have no label."""
         if groups is None:
             return None
+        if isinstance(groups, str):
+            raise InputTypeError(
+                f"groups is the text {groups!r}. Pass the labels themselves, as data[{groups!r}]."
+            )
+        block = self.block
         labels = as_labels(self.source.matched(groups), "groups")
         check_label_count(len(labels.codes), "groups", block.rows)
         if labels.codes.min() < 0:
@@ -52,13 +59,11 @@ class _Problem:
         return labels
 
     def fits(self, partition: Partition) -> Fits:
-        schema, solver = (
-            self.design.schema,
-            Solver(self.options.intercept, self.options.execution.threads),
-        )
-        solutions, deficient = partition.solve(self.block, solver)
-        rows = MemberRows(self.source, self.tally, partition, solver, len(deficient) > 0)
-        estimate = LeastSquares(solutions, schema.k, None, solver.intercept)
+        schema = self.design.schema
+        solving = SolveOptions(self.options.intercept, self.options.execution.threads)
+        solutions, deficient = partition.solve(self.block, solving)
+        rows = MemberRows(self.source, self.tally, partition, solving, len(deficient) > 0)
+        estimate = LeastSquares(solutions, schema.k, None, solving.intercept)
         fits = Fits(estimate, self.names, partition.keys(schema), rows)
         if len(deficient):
             some = fits.keys[deficient[:5]]
@@ -80,8 +85,9 @@ def fit_groups(
     missing: str = "raise",
     threads: int | None = None,
 ) -> Fits:
-    """One fit for each distinct label in `groups`, in sorted order."""
+    """One fit for each distinct label in `groups`: sorted, or in a categorical's order."""
     problem = _Problem(X, y, weights, check_options(intercept, missing=missing, threads=threads))
+    problem.require_one_target()
     labels = problem.labels(groups)
     if labels is None:
         raise InputError("groups is None. Give a label for each row, or call tallfit.fit.")
@@ -129,11 +135,12 @@ def fit_rolling(
     window = None if window is None else check_count(window, "window", 1)
     min_rows = None if min_rows is None else check_count(min_rows, "min_rows", 1)
     problem = _Problem(X, y, weights, options)
+    problem.require_one_target()
     least = min_rows or len(problem.names) + 1
     if window is not None and least > window:
-        needed = (
-            f"min_rows is {least}" if min_rows else f"{least - 1} coefficients need {least} rows"
-        )
+        needed = f"{least - 1} coefficients need {least} rows"
+        if min_rows:
+            needed = f"min_rows is {least}"
         raise InputError(
             f"window is {window} rows and {needed}, so every fit would be NaN. "
             "Widen window, or lower min_rows."

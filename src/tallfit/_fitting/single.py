@@ -2,34 +2,14 @@
 
 from typing import Any
 
-from .._engine.data.state import State
-from .._engine.passes.first_pass import summarise
-from .._engine.passes.source import Source
-from .._errors import InputError
-from .._input.design import Design, data_source
-from .._input.options import Options, check_options
+from .._estimators.ols import least_squares
+from .._input.design import Design
+from .._input.options import check_options
 from .._input.sources.chunks import chunk_source
-from .._results.checks import check_model
+from .._input.sources.dispatch import data_sources
 from .._results.fit import Fit
-from .._results.model import Model, ols_model
-
-
-def no_rows() -> InputError:
-    return InputError(
-        "The data has no rows, so there is nothing to fit. Check how it was read or filtered."
-    )
-
-
-def first_pass(source: Source, options: Options) -> State:
-    state = summarise(source, options.method, options.drops, options.execution)
-    if state is None:
-        raise no_rows()
-    return state
-
-
-def checked_fit(model: Model) -> Fit:
-    check_model(model)
-    return Fit(model)
+from .._results.model import Model
+from .steps import checked_fit, required_state
 
 
 def fit(
@@ -54,9 +34,9 @@ def fit(
     progress  show a bar; by default only on a terminal or in a notebook, after two seconds
     """
     options = check_options(intercept, method, missing, threads, progress)
-    source, kept = data_source(X, y, weights)
-    state = first_pass(source, options)
-    return checked_fit(ols_model(state, Design(state.schema), options, kept))
+    source, kept = data_sources(X, y, weights)
+    state = required_state(source, options)
+    return checked_fit(Model(least_squares, state, Design(state.schema), options, kept))
 
 
 def fit_chunks(
@@ -74,6 +54,6 @@ def fit_chunks(
     """
     options = check_options(intercept, method, missing, threads, progress)
     source = chunk_source(chunks)
-    state = first_pass(source, options)
+    state = required_state(source, options)
     kept = chunk_source(chunks, state.schema) if source.rereadable else None
-    return checked_fit(ols_model(state, Design(state.schema), options, kept))
+    return checked_fit(Model(least_squares, state, Design(state.schema), options, kept))

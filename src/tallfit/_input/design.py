@@ -12,15 +12,17 @@ from .._errors import InputError
 from .._lazy import lazy
 from .columns.kinds import is_dask, is_table
 from .columns.tables import Table
-from .sources.arguments import NO_TARGET, ArraySource, make_block
+from .sources.arguments import NO_TARGET, make_block
 from .sources.chunks import chunk_source, is_flat, is_named_row, one_row
 from .sources.dask_source import dask_source
+from .sources.dispatch import data_sources
 from .sources.user_source import UserSource
 
 INTERCEPT = "Intercept"
 
 
 def coefficient_names(names: list[str], intercept: bool) -> list[str]:
+    """Refuses columns that leave nothing to fit, or that take the intercept's name."""
     if intercept and INTERCEPT in names:
         raise InputError(
             f"X has a column named {INTERCEPT!r}, which duplicates the intercept's name. "
@@ -29,20 +31,6 @@ def coefficient_names(names: list[str], intercept: bool) -> list[str]:
     if not intercept and not names:
         raise InputError("There is nothing to fit: no columns, and no intercept. Add either.")
     return [INTERCEPT, *names] if intercept else names
-
-
-def data_source(
-    X: Any, y: Any, weights: Any, like: Schema | None = None
-) -> tuple[Source, UserSource]:
-    """The source for a pass now, and the one to keep, which holds only the arguments."""
-    # Two plain arrays skip the search for Dask, which a small fit would feel.
-    if (type(X) is not np.ndarray or type(y) is not np.ndarray or weights is not None) and any(
-        map(is_dask, (X, y, weights))
-    ):
-        source = dask_source(X, y, weights, like)
-        return source, source
-    block = make_block(X, y, weights, like, exactly=False)
-    return BlockSource(block), ArraySource(X, y, weights, block.schema, block.rows)
 
 
 class Design:
@@ -70,15 +58,11 @@ class Design:
         """That column of the new rows, or else the one that weighed the fit, if they have it."""
         if name is None:
             return None
-        table = (
-            Table(one_row(X) if is_named_row(X) else X, "X")
-            if is_table(X) or is_named_row(X)
-            else None
-        )
-        if table is None:
+        if not (is_table(X) or is_named_row(X)):
             raise InputError(
                 f"weights names the column {name!r}, but X is not a table. Pass their values."
             )
+        table = Table(one_row(X) if is_named_row(X) else X, "X")
         return BlockSource(make_block(table.column(name), NO_TARGET))
 
     def new_rows(self, X: Any) -> Source:
@@ -100,7 +84,7 @@ class Design:
     def attach(self, data: Any, y: Any, weights: Any) -> UserSource:
         """The fitted rows again, from the arguments of `Fit.on`."""
         if y is not None:
-            return data_source(data, y, weights, self.schema)[1]
+            return data_sources(data, y, weights, self.schema).kept
         if weights is not None or is_table(data) or isinstance(data, np.ndarray) or is_dask(data):
             raise InputError("fit.on needs y too: call fit.on(X, y, weights) or fit.on(chunks).")
         return chunk_source(data, self.schema)

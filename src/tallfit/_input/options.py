@@ -1,6 +1,7 @@
 """Checks of the keyword arguments that entry points share."""
 
 import numbers
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ class Options(NamedTuple):
 
 #: By intercept. Checking the defaults would cost a small fit a tenth of its time.
 _DEFAULTS = [Options(intercept, AUTO, False, Execution()) for intercept in (False, True)]
+_AUTO, _RAISE = sys.intern("auto"), sys.intern("raise")
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -61,9 +63,10 @@ def check_options(
     threads: Any = None,
     progress: Any = None,
 ) -> Options:
+    # A default is the very same object. An equal one is checked the long way.
     if (
-        method == "auto"
-        and missing == "raise"
+        method is _AUTO
+        and missing is _RAISE
         and threads is progress is None
         and type(intercept) is bool
     ):

@@ -40,7 +40,7 @@ SAMPLE_ROWS = 16
 #: A plain slice that passes its test is followed by one this many times as long. One that fails
 #: is followed by this many shortest slices of exact sums, and by more after each failure.
 SLICE_GROWTH = 8
-FIRST_PATIENCE, PATIENCE_GROWTH = 32, 4
+FIRST_EXACT_RUN, EXACT_RUN_GROWTH = 32, 4
 
 #: Past this share of rows with a gap, grading every row beats branching on each.
 COMMON_GAPS = 1 / 8

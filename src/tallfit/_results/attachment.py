@@ -5,7 +5,7 @@ from typing import Any
 from .._engine.data.comparison import sums_agree
 from .._engine.data.state import State
 from .._engine.data.tally import Tally
-from .._engine.passes.first_pass import summarise
+from .._engine.passes.first_pass import state_of_source
 from .._errors import DataChangedError, InputError, TallfitError
 from .._input.design import Design
 from .._input.sources.user_source import UserSource
@@ -36,7 +36,7 @@ def _checked(
             "fit.on needs chunks that can be read again, not a one-shot iterator. "
             "Pass a list, or a function that returns a fresh iterator."
         )
-    given = summarise(source, AUTO, True, model.options.execution)
+    given = state_of_source(source, AUTO, True, model.options.execution)
     if given is None or given.nobs != fitted.nobs:
         raise DataChangedError(
             f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} "

@@ -100,7 +100,7 @@ class Fit(Immutable):
     @lazy
     @statistics.quietly
     def cov(self) -> np.ndarray:
-        """k x k: the covariance of the estimates."""
+        """coefficients x coefficients: the covariance of the estimates."""
         model = self._model
         sizes = np.atleast_2d(statistics.stderr(model.estimate))
         cov = self._covariance.joint(model.basis.directions) * (
@@ -109,7 +109,7 @@ class Fit(Immutable):
         return model.by_target(np.moveaxis(cov, 0, -1))
 
     def conf_int(self, level: float = 0.95) -> np.ndarray:
-        """k x 2: the lower and upper confidence limits."""
+        """coefficients x 2: the lower and upper confidence limits."""
         reach = statistics.t_quantile(check_level(level), self._covariance.df)
         return statistics.limits(self.coef, reach * self.stderr, axis=1)
 
@@ -118,7 +118,7 @@ class Fit(Immutable):
     @property
     def nobs(self) -> int:
         """The rows used: not dropped, and of positive weight."""
-        return self._model.state.nobs
+        return int(self._model.estimate.counts.copies)
 
     @property
     def n_dropped(self) -> int:
@@ -190,7 +190,7 @@ class Fit(Immutable):
 
     @property
     def aliased(self) -> np.ndarray:
-        """k booleans: which columns are combinations of earlier ones."""
+        """For each coefficient, whether its column is a combination of earlier ones."""
         return self._model.aliased
 
     @lazy
@@ -235,10 +235,9 @@ class Fit(Immutable):
         The result has classical standard errors.
         """
         model = self._model
-        wanted = (
-            [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns
-        )
-        chosen = [model.position(each) for each in wanted]
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            columns = [columns]
+        chosen = [model.position(each) for each in columns]
         if len(set(chosen)) < len(chosen):
             raise InputError("select was given a column twice. List each one once.")
         selected = model.subset(chosen, list(range(model.state.schema.m)), self._flat)
@@ -308,7 +307,7 @@ class Fit(Immutable):
     # Tests
 
     def contrast(self, a: Any, value: Any = 0) -> hypotheses.Contrast:
-        """Estimate a'β and test it against `value`. `a` is k numbers, or a dict by column."""
+        """Estimate a'β and test it against `value`. `a` is a list, or a dict by column."""
         return hypotheses.contrast(self._model, self._covariance, a, value)
 
     def wald(self, A: Any, b: Any = 0) -> hypotheses.FTest:

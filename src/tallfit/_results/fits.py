@@ -7,7 +7,7 @@ import numpy as np
 from .._engine.data.tally import Tally
 from .._engine.passes.later_pass import check_rows
 from .._errors import NoRowsError
-from .._estimators.many.partition import NO_PROBES, Coefficients, Partition, Solver
+from .._estimators.many.partition import NO_PROBES, Application, Partition, SolveOptions
 from .._estimators.ols import LeastSquares
 from .._input.options import check_count, check_level
 from .._input.sources.user_source import UserSource
@@ -23,21 +23,19 @@ class MemberRows(NamedTuple):
     source: UserSource
     tally: Tally
     partition: Partition
-    solver: Solver
+    options: SolveOptions
     has_deficient: bool
 
     def apply(self, solutions: np.ndarray, residuals: bool, lag: Any) -> np.ndarray:
-        lag, threads = check_count(lag, "lag", 0), self.solver.threads
+        lag, threads = check_count(lag, "lag", 0), self.options.threads
         partition = self.partition.lagged(lag) if lag else self.partition
         block, probes = self.source.whole_block(), NO_PROBES
         check_rows(block, True, threads, expected=self.tally)
         # A row that its member used is in that member's span. For the rest, the relations are
         # found again: keeping them would double what every member holds.
         if self.has_deficient and (lag or block.weighted):
-            probes = partition.solve(block, self.solver._replace(probes=True)).solutions
-        values, outside = partition.apply(
-            block, Coefficients(solutions, probes, residuals), threads
-        )
+            probes = partition.solve(block, self.options._replace(probes=True)).solutions
+        values, outside = partition.apply(block, Application(solutions, probes, residuals), threads)
         warn_outside_span(outside, "use fewer columns: .aliased shows those that a fit lacks")
         return values
 
@@ -75,39 +73,39 @@ class Fits(Immutable):
 
     @lazy
     def keys(self) -> np.ndarray:
-        """The sorted group labels, the targets' names, or the row that each window ends at."""
+        """The groups' labels, the targets' names, or the row that each window ends at."""
         return np.arange(len(self)) if self._keys is None else self._keys
 
     @lazy
     def coef(self) -> np.ndarray:
-        """members x k."""
+        """members x coefficients."""
         return self._estimate.coef
 
     @lazy
     def stderr(self) -> np.ndarray:
-        """members x k."""
+        """members x coefficients."""
         return statistics.stderr(self._estimate)
 
     @lazy
     def tvalues(self) -> np.ndarray:
-        """members x k."""
+        """members x coefficients."""
         estimate = self._estimate
         return statistics.tvalues(estimate, self.coef.T, self.stderr.T, estimate.unit_stderr.T).T
 
     @lazy
     def pvalues(self) -> np.ndarray:
-        """members x k, two-sided."""
+        """members x coefficients, two-sided."""
         return statistics.t_pvalue(self.tvalues, self.df_resid[:, None])
 
     def conf_int(self, level: float = 0.95) -> np.ndarray:
-        """members x k x 2: the lower and upper confidence limits."""
+        """members x coefficients x 2: the lower and upper confidence limits."""
         distinct, which = np.unique(self.df_resid, return_inverse=True)
         half = statistics.t_quantile(check_level(level), distinct)[which, None] * self.stderr
         return statistics.limits(self.coef, half, axis=2)
 
     @lazy
     def aliased(self) -> np.ndarray:
-        """members x k booleans: where there is no coefficient."""
+        """members x coefficients booleans: where there is no coefficient."""
         return statistics.aliased(self._estimate)
 
     @lazy

@@ -11,8 +11,7 @@ from .._engine.data.tally import Tally
 from .._engine.linalg.basis import Basis, SpanTest
 from .._engine.passes.later_pass import NOTHING, RowMap, shape_of
 from .._errors import InputError, NoRowsError
-from .._estimators.estimate import Estimate
-from .._estimators.ols import least_squares
+from .._estimators.estimate import Estimate, Estimator
 from .._input.design import Design, coefficient_names
 from .._input.options import Options
 from .._input.sources.user_source import UserSource
@@ -34,23 +33,30 @@ class Origin(NamedTuple):
 
 
 class Model:
-    """Fit and the diagnostics read this. `tally` is of the source's rows, if not the State's."""
+    """What Fit and the diagnostics read. It never changes.
+
+    estimator  made the Estimate, and makes those of subsets and of an unpickled Model
+    source     gives the fitted rows again; None if they are gone
+    tally      of the source's rows, where they are not the State's own in its own order
+    """
 
     def __init__(
         self,
-        estimate: Estimate,
+        estimator: Estimator,
         state: State,
         design: Design,
         options: Options,
         source: UserSource | None,
         origin: Origin | None = None,
         tally: Tally | None = None,
+        estimate: Estimate | None = None,
     ) -> None:
-        self.estimate, self.state, self.design, self.options = estimate, state, design, options
+        self.estimator, self.state, self.design, self.options = estimator, state, design, options
         self.source, self.origin, self._tally = source, origin, tally
+        self.estimate = estimate or estimator(state, options.intercept)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ols_model, (self.state, self.design, self.options, None, self.origin)
+        return Model, (self.estimator, self.state, self.design, self.options, None, self.origin)
 
     @lazy
     def names(self) -> list[str]:
@@ -92,10 +98,11 @@ class Model:
             columns=[whole.columns[j] for j in columns], targets=[whole.targets[j] for j in targets]
         )
         state = self.state.take(columns, targets, design.schema)
-        return ols_model(state, design, self.options, self.source, origin, self._tally)
+        return Model(self.estimator, state, design, self.options, self.source, origin, self._tally)
 
     def with_rows(self, source: UserSource, tally: Tally, origin: Origin | None) -> "Model":
-        return Model(self.estimate, self.state, self.design, self.options, source, origin, tally)
+        same = self.estimator, self.state, self.design, self.options
+        return Model(*same, source, origin, tally, self.estimate)
 
     @property
     def whole(self) -> Origin:
@@ -109,7 +116,7 @@ class Model:
         return self._tally or self.state.tally
 
     @property
-    def has_weightless_rows(self) -> bool:
+    def may_have_weightless_rows(self) -> bool:
         return self._tally is not None or self.state.nobs + self.state.dropped < self.tally.rows
 
     def require_source(self) -> UserSource:
@@ -155,18 +162,6 @@ class Model:
     @lazy
     def prediction_map(self) -> RowMap:
         return RowMap(self.state, None, self.basis.predictor)
-
-
-def ols_model(
-    state: State,
-    design: Design,
-    options: Options,
-    source: UserSource | None,
-    origin: Origin | None = None,
-    tally: Tally | None = None,
-) -> Model:
-    estimate = least_squares(state, options.intercept)
-    return Model(estimate, state, design, options, source, origin, tally)
 
 
 def position_in(names: list[str], key: Any, noun: str) -> int:

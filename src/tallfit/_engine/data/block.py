@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Block(NamedTuple):
     labels          columns of cluster or factor labels, with one for each of the block's rows
     """
 
-    groups: tuple[Any, ...]
+    column_groups: tuple[ColumnGroup, ...]
     schema: Schema
     weighted: bool
     rows: int
@@ -70,6 +70,11 @@ class Block(NamedTuple):
         """A readable 2-D array as X, with no weights and no targets."""
         return cls((matrix,), Schema(matrix.shape[1], 0), False, len(matrix))
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """The column groups of a readable block."""
+        return cast(tuple[np.ndarray, ...], self.column_groups)
+
     def nanoseconds(self) -> float:
         return self.rows * tuning.row_nanoseconds(self.schema.p + 1, self.schema.m)
 
@@ -85,7 +90,7 @@ class Block(NamedTuple):
         if len(self.order):
             return self.reordered(self.order[start:stop])
         return Block(
-            tuple([cut_rows(each, start, stop) for each in self.groups]),
+            tuple([cut_rows(each, start, stop) for each in self.column_groups]),
             self.schema,
             self.weighted,
             stop - start,
@@ -125,31 +130,38 @@ class Block(NamedTuple):
     def readable(self) -> "Block":
         if not self.deferred_bytes:
             return self
-        return self._replace(groups=tuple(read_all(self.groups, 0, self.rows)), deferred_bytes=0)
+        groups = tuple(read_all(self.column_groups, 0, self.rows))
+        return self._replace(column_groups=groups, deferred_bytes=0)
 
     def only(self, columns: Sequence[int]) -> "Block":
         """Some columns of a block that has only X."""
-        chosen = pick_columns(self.groups, columns)
+        chosen = pick_columns(self.column_groups, columns)
         return Block.of((chosen,), Schema(len(columns), 0), False, self.rows)
 
     def with_targets(self, first: int, last: int) -> "Block":
         """A readable block with only these of its targets."""
         shared, schema = self.weighted + self.schema.p, self.schema
-        groups = slice_columns(self.groups, 0, shared)
-        groups += slice_columns(self.groups, shared + first, shared + last)
+        groups = slice_columns(self.arrays, 0, shared)
+        groups += slice_columns(self.arrays, shared + first, shared + last)
         names = schema.given_targets and schema.given_targets[first:last]
         narrow = schema._replace(m=last - first, given_targets=names)
-        return self._replace(groups=tuple(groups), schema=narrow)
+        return self._replace(column_groups=tuple(groups), schema=narrow)
+
+    def with_target_values(self, targets: np.ndarray) -> "Block":
+        """A readable block with these columns in place of its targets."""
+        shared = slice_columns(self.arrays, 0, self.weighted + self.schema.p)
+        schema = self.schema._replace(m=width_of(targets), given_targets=None)
+        return self._replace(column_groups=(*shared, targets), schema=schema)
 
     def values(self, rows: Any) -> np.ndarray:
         """A copy of some rows of a readable block, as a float64 matrix."""
         rows = self.order[rows] if len(self.order) else rows
-        columns = [each[rows].astype(float) for each in self.groups]
+        columns = [each[rows].astype(float) for each in self.arrays]
         return np.column_stack(columns or [np.empty((len(rows), 0))])
 
     def column_precision(self) -> np.ndarray:
         """The rounding that each of X's columns may have."""
-        by_dtype = _by_column(self.groups)[self.weighted : self.weighted + self.schema.p]
+        by_dtype = _by_column(self.column_groups)[self.weighted : self.weighted + self.schema.p]
         return np.maximum(by_dtype, self.precision) if len(self.precision) else by_dtype
 
 

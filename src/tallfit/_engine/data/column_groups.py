@@ -56,7 +56,8 @@ def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
 
 def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
     if isinstance(group, Deferred):
-        return Deferred(*group[:-1], group.start + start)
+        width, make, row_bytes, precision, first = group
+        return Deferred(width, make, row_bytes, precision, first + start)
     return group[start:stop]
 
 

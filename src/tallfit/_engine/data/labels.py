@@ -57,9 +57,8 @@ def number_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if kind in "mM":
         return number_keys(values.astype(values.dtype.newbyteorder("=")).view(np.int64))
     if kind == "f":
-        return number_keys(
-            (values.astype(float) + 0.0).view(np.int64)
-        )  # + 0.0 makes -0.0 equal 0.0
+        unsigned_zeros = values.astype(float) + 0.0
+        return number_keys(unsigned_zeros.view(np.int64))
     if kind in "SU":
         words = max(1, -(-values.itemsize // 8))
         padded = values.astype(f"{kind}{words * (8 if kind == 'S' else 2)}")

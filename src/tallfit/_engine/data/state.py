@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._kernels.layout import state_layout as layout
 from ..._kernels.methods import WAYS
-from ..._kernels.sums.merge import MERGE_ROWS, merge
+from ..._kernels.sums.merge import merge, merge_words
 from .schema import Schema
 from .tally import Tally
 
@@ -18,7 +18,7 @@ _state_size = cache(layout.state_size)
 
 
 class State:
-    """Weighted sums of products of [1 X Y], in double-double. `_kernels.state` has the layout."""
+    """Weighted sums of products of [1 X Y], in double-double. `state_layout` has the layout."""
 
     __slots__ = ("data", "k", "method", "q", "schema")
 
@@ -45,7 +45,7 @@ class State:
     def __add__(self, other: "State") -> "State":
         total = State(self.schema, min(self.method, other.method), self.data.copy())
         spare = np.empty(len(total.data))  # not touched unless the scales differ
-        scratch = np.empty(MERGE_ROWS * (self.q + 16))
+        scratch = np.empty(merge_words(self.q))
         merge(layout.SINGLE, total.data, total.data, other.data, spare, scratch)
         return total
 

@@ -22,7 +22,8 @@ class Tally(NamedTuple):
         return cls(*(int(words[RawState.offsets[name]]) for name in cls._fields))
 
     def matches(self, other: "Tally", in_order: bool) -> bool:
-        return self == other if in_order else self[:2] == other[:2]
+        has_same_rows = self.rows == other.rows and self.hash_sum == other.hash_sum
+        return has_same_rows and (not in_order or self.hash_moment == other.hash_moment)
 
     def then(self, later: "Tally") -> "Tally":
         moment = self.hash_moment + later.hash_moment + self.rows * later.hash_sum

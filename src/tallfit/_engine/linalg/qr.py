@@ -12,7 +12,7 @@ from ..._kernels.products.householder import REFLECTOR, reflections_words
 from ..._kernels.tuning import QR_EFFORT, SLOW_NANOSECONDS, square_panel_rows
 from ..data.block import Block
 from ..data.column_groups import Deferred, read_all
-from ..passes.first_pass import summarise
+from ..passes.first_pass import state_of_source
 from ..passes.later_pass import check_rows
 from ..passes.source import BlockSource, Execution
 from ..passes.threads import run_each
@@ -32,10 +32,8 @@ class _Part:
 
     def sweep(self, kernel: Callable[..., int]) -> None:
         block = self.block.readable()
-        walk, q = (
-            open_walk(block, False, reflections_words(block.schema.k), forms_q=True),
-            self.q.reshape(-1)[block.first_row :],
-        )
+        walk = open_walk(block, False, reflections_words(block.schema.k), forms_q=True)
+        q = self.q.reshape(-1)[block.first_row :]
         status = kernel(walk, block.rows, self._padded, q, self.q.shape[1], self.reflectors)
         if status:
             raise failure(status, walk, block, False)
@@ -77,13 +75,13 @@ def householder_qr(
     q, r = _factor(block, with_q, threads, split=True)
     sizes = np.abs(r).max(axis=0)
     if not np.all((sizes > 2.0**-240) & (sizes < 2.0**240)):
-        state = summarise(BlockSource(block), AUTO, False, Execution(threads))
+        state = state_of_source(BlockSource(block), AUTO, False, Execution(threads))
         assert state is not None
         scale = state.scale[1:]
         if (scale != 1).any():
 
             def read(start: int, stop: int) -> list[np.ndarray]:
-                return [np.column_stack(read_all(block.groups, start, stop)) * scale]
+                return [np.column_stack(read_all(block.column_groups, start, stop)) * scale]
 
             scaled = Block.of(
                 (Deferred(len(scale), read, 8 * len(scale)),), block.schema, False, block.rows
@@ -96,6 +94,6 @@ def householder_qr(
 def _wide_qr(block: Block, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The first n columns give the whole of Q."""
     check_rows(block, drops=False, threads=threads)
-    X = np.column_stack(read_all(block.groups, 0, block.rows)).astype(float, copy=False)
+    X = np.column_stack(read_all(block.column_groups, 0, block.rows)).astype(float, copy=False)
     q, r = householder_qr(Block.of_matrix(X[:, : block.rows]), True, threads)
     return q, np.hstack([r, q.T @ X[:, block.rows :]])

@@ -15,7 +15,7 @@ _summer_words = cache(summer_words)
 
 
 def state_of(method: int, drops: bool, block: Block) -> State:
-    """On this thread alone."""
+    """The State of a Block's rows, summed on this thread alone."""
     state = State(block.schema, method)
     workspace, fresh = _summer_words(state.k, state.q, method), True
     for piece in block.pieces(least_rows=8 * state.k) if block.deferred_bytes else (block,):
@@ -30,7 +30,7 @@ def state_on_threads(block: Block, method: int, drops: bool, threads: int | None
     return reduce_block(block, partial(state_of, method, drops), State.__add__, threads)
 
 
-def summarise(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
+def state_of_source(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
     """The first pass. None if the source has no rows at all."""
     return source.reduce(partial(state_of, method, drops), State.__add__, execution)
 
@@ -43,7 +43,7 @@ class RowFeeder:
         self._x, self._values = self._row[0, :-1], memoryview(self._row[0])
         self._block = Block((self._row,), like.schema, False, 1)
         workspace = summer_words(like.k, like.q, like.method)
-        self._walk = open_walk(self._block, drops, workspace, is_second=True)
+        self._walk = open_walk(self._block, drops, workspace, own_memory=True)
         self._other = like.copy()
 
     def added(self, state: State, x: np.ndarray, y: float) -> State:

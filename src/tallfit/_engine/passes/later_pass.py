@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._errors import DataChangedError
 from ..._kernels.layout.state_layout import HEADER
+from ..._kernels.methods import AUTO
 from ..._kernels.read.walk import scan_rows
 from ..._kernels.rowwise.map_rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from ..data.block import Block
@@ -55,6 +56,13 @@ class RowMap(NamedTuple):
     whitener: np.ndarray = NOTHING
     with_weights: bool = False
     least_rows: int = 8
+
+    @classmethod
+    def unscaled(
+        cls, schema: Schema, form: np.ndarray = NOTHING, with_weights: bool = False
+    ) -> "RowMap":
+        """For rows that belong to no fit: the form acts on [1 X] as it is."""
+        return cls(State.empty(schema, AUTO), None, form, with_weights=with_weights)
 
     @property
     def width(self) -> int:
@@ -189,9 +197,8 @@ def collect_rows(
     whole = np.empty((width, rows)) if source.local and rows is not None else None
 
     def task(block: Block, header: np.ndarray) -> list[np.ndarray]:
-        out, first = (
-            (np.empty((width, block.rows)), block.first_row) if whole is None else (whole, 0)
-        )
+        out = np.empty((width, block.rows)) if whole is None else whole
+        first = block.first_row if whole is None else 0
         if finish is None:
             for piece in block.pieces(least_rows=8 * block.schema.k):
                 row_map.write(piece, out, piece.first_row - first, header)
@@ -210,17 +217,17 @@ def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     block = Block.of_matrix(rows)
     form = np.vstack([np.zeros(matrix.shape[1]), matrix])
     return collect_rows(
-        BlockSource(block), RowMap(State.empty(block.schema, 0), None, form), Execution(1, False)
+        BlockSource(block), RowMap.unscaled(block.schema, form), Execution(1, False)
     )
 
 
 def used_rows(block: Block) -> np.ndarray:
     """Which rows of a readable block are neither dropped nor weightless."""
-    weighing = RowMap(State.empty(block.schema, 0), None, with_weights=True)
+    weighing = RowMap.unscaled(block.schema, with_weights=True)
     return np.concatenate([each.weights > 0 for each in weighing.over(block, np.zeros(HEADER))])
 
 
 def first_column(source: Source, execution: Execution) -> np.ndarray:
     """Of a source whose X has only that column."""
-    state = State.empty(Schema(1, 0), 0)
-    return collect_rows(source, RowMap(state, None, state.column_form(0)), execution)[0]
+    form = np.array([[0.0], [1.0]])
+    return collect_rows(source, RowMap.unscaled(Schema(1, 0), form), execution)[0]

@@ -30,18 +30,18 @@ def open_walk(
     *,
     targets: int | None = None,
     forms_q: bool = False,
-    is_second: bool = False,
+    own_memory: bool = False,
 ) -> np.ndarray:
     """A Walk over a readable block, which must outlive it. It is good until the thread's next.
 
-    workspace  how many words the pass wants for itself
-    targets    how many it reads at a time, if not all
-    is_second  give it memory of its own, so that the thread's first stays good
+    workspace   how many words the pass wants for itself
+    targets     how many it reads at a time, if not all
+    own_memory  give it memory of its own, so that the thread's first stays good
     """
-    schema, memory = block.schema, _NO_MEMORY if is_second else _kept.memory
+    schema, memory = block.schema, _NO_MEMORY if own_memory else _kept.memory
     while needed := prepare_walk(
         memory,
-        block.groups,
+        block.column_groups,
         schema.p + 1,
         targets or schema.m,
         block.weighted,
@@ -53,7 +53,7 @@ def open_walk(
         this_thread.cancelled,
     ):
         memory = np.empty(needed)
-        if needed <= _KEPT_WORDS and not is_second:
+        if needed <= _KEPT_WORDS and not own_memory:
             _kept.memory = memory
     return memory
 

@@ -15,10 +15,10 @@ from ..._kernels.layout.state_layout import SINGLE
 from ..._kernels.many.member_fits import solve_into, solver_words
 from ..._kernels.methods import AUTO
 from .partition import (
-    Coefficients,
+    Application,
     Members,
     Partition,
-    Solver,
+    SolveOptions,
     apply_by_row,
     in_group_order,
     member_task_count,
@@ -37,43 +37,51 @@ class Groups(Partition):
     def keys(self, schema: Schema) -> np.ndarray:
         return self._labels.levels
 
-    def solve(self, block: Block, solver: Solver) -> Members:
+    def solve(self, block: Block, options: SolveOptions) -> Members:
         block, bounds = in_group_order(block, self._labels)
         k, sizes = block.schema.k, np.diff(bounds)
         out = np.empty((len(sizes), solution_size(k, 1)))
-        summing = sizes * tuning.row_nanoseconds(k, 1)
-        costs = summing * tuning.GATHER_EFFORT + tuning.member_nanoseconds(k)
-        share = costs.sum() / member_task_count(costs.sum())
-        slow = tuning.member_nanoseconds(k) > tuning.SLOW_NANOSECONDS
-
-        def solve_large(group: int) -> None:
-            rows = block.cut(int(bounds[group]), int(bounds[group + 1]))
-            state = state_on_threads(rows, AUTO, drops=True, threads=solver.threads)
-            memory, options = (np.empty(solver_words(k, False)), (solver.intercept, solver.probes))
-
-            def task(own: np.ndarray) -> None:
-                solve_into(SINGLE, state.data, *options, this_thread.cancelled, memory, own)
-
-            run_each(task, [out[group]], solver.threads, slow)
-
-        # A group worth more than a task is summed on all the threads, as `fit` would sum it.
-        large = np.flatnonzero((costs > share) & (summing > tuning.INLINE_NANOSECONDS))
-        for group in large.tolist():
-            solve_large(group)
-        costs[large] = 0
-        running = np.cumsum(costs)
-        even = np.searchsorted(running, np.arange(share, running[-1], share))
-        cuts, done = np.unique([0, *even, *large, *(large + 1), len(sizes)]), set(large.tolist())
+        large, spans = _divide(sizes, k)
+        for group in large:
+            _solve_large(block.cut(int(bounds[group]), int(bounds[group + 1])), options, out[group])
 
         def solve_small(span: tuple[int, int]) -> None:
             first, last = span
-            solve_members(block, False, bounds[first : last + 1], solver, out[first:last])
+            solve_members(block, False, bounds[first : last + 1], options, out[first:last])
 
-        if spans := [span for span in pairwise(cuts.tolist()) if span[0] not in done]:
-            run_each(solve_small, spans, solver.threads, slow)
-        return Members.of(out, k, solver)
+        if spans:
+            run_each(solve_small, spans, options.threads, _is_slow(k))
+        return Members.of(out, k, options)
 
     def apply(
-        self, block: Block, coefficients: Coefficients, threads: int | None
+        self, block: Block, application: Application, threads: int | None
     ) -> tuple[np.ndarray, int]:
-        return apply_by_row(block, coefficients, self._labels.codes, threads)
+        return apply_by_row(block, application, self._labels.codes, threads)
+
+
+def _is_slow(k: int) -> bool:
+    return tuning.member_nanoseconds(k) > tuning.SLOW_NANOSECONDS
+
+
+def _divide(sizes: np.ndarray, k: int) -> tuple[list[int], list[tuple[int, int]]]:
+    """The groups that are each worth more than a task, and even spans of the others."""
+    summing = sizes * tuning.row_nanoseconds(k, 1)
+    costs = summing * tuning.GATHER_EFFORT + tuning.member_nanoseconds(k)
+    share = costs.sum() / member_task_count(costs.sum())
+    large = np.flatnonzero((costs > share) & (summing > tuning.INLINE_NANOSECONDS))
+    costs[large] = 0
+    running = np.cumsum(costs)
+    even = np.searchsorted(running, np.arange(share, running[-1], share))
+    cuts, alone = np.unique([0, *even, *large, *(large + 1), len(sizes)]), set(large.tolist())
+    return large.tolist(), [span for span in pairwise(cuts.tolist()) if span[0] not in alone]
+
+
+def _solve_large(rows: Block, options: SolveOptions, out: np.ndarray) -> None:
+    """Sum one group on all the threads, as `fit` would."""
+    state, k = state_on_threads(rows, AUTO, drops=True, threads=options.threads), rows.schema.k
+    memory, settings = np.empty(solver_words(k, False)), (options.intercept, options.probes)
+
+    def task(own: np.ndarray) -> None:
+        solve_into(SINGLE, state.data, *settings, this_thread.cancelled, memory, own)
+
+    run_each(task, [out], options.threads, _is_slow(k))

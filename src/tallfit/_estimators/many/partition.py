@@ -21,7 +21,7 @@ from ..ols import LeastSquares
 NO_PROBES = np.zeros((0, 0))
 
 
-class Solver(NamedTuple):
+class SolveOptions(NamedTuple):
     """How members are solved. With `probes`, each has its probe in place of its coefficients."""
 
     intercept: bool
@@ -36,18 +36,23 @@ class Members(NamedTuple):
     deficient: np.ndarray
 
     @classmethod
-    def of(cls, solutions: np.ndarray, k: int, solver: Solver, blanks: bool = True) -> "Members":
-        """`blanks` counts the members that have no fit at all."""
-        solution = LeastSquares(solutions, k, None, solver.intercept)
-        is_short = solution.rank < k - 1 + solver.intercept
-        return cls(
-            solutions,
-            np.flatnonzero(is_short if blanks else is_short & ~np.isnan(solution.residual_norm)),
-        )
+    def of(
+        cls, solutions: np.ndarray, k: int, options: SolveOptions, blank_is_deficient: bool = True
+    ) -> "Members":
+        """A blank member is one that has no fit at all."""
+        solution = LeastSquares(solutions, k, None, options.intercept)
+        is_short = solution.rank < k - 1 + options.intercept
+        if not blank_is_deficient:
+            is_short &= ~np.isnan(solution.residual_norm)
+        return cls(solutions, np.flatnonzero(is_short))
 
 
-class Coefficients(NamedTuple):
-    """Solutions to apply to rows, with their probes if a row may be outside its member's span."""
+class Application(NamedTuple):
+    """Solutions to apply to rows.
+
+    probes     one for each solution, if a row may be outside its member's span
+    residuals  give those, and not the fitted values
+    """
 
     solutions: np.ndarray
     probes: np.ndarray
@@ -63,17 +68,17 @@ class Partition(ABC):
         """What the user knows the members by; None for their numbers."""
 
     @abstractmethod
-    def solve(self, block: Block, solver: Solver) -> Members:
+    def solve(self, block: Block, options: SolveOptions) -> Members:
         """Fit every member. The block is readable, and its rows were checked."""
 
     @abstractmethod
     def apply(
-        self, block: Block, coefficients: Coefficients, threads: int | None
+        self, block: Block, application: Application, threads: int | None
     ) -> tuple[np.ndarray, int]:
         """Each row's fitted value or residual, and how many rows were outside their span."""
 
     def lagged(self, lag: int) -> "Partition":
-        """The same members, each coefficients to the row `lag` after its last."""
+        """The same members, each applied to the row that comes `lag` after its last."""
         raise InputError("lag is for the windows of fit_rolling. Leave it out here.")
 
 
@@ -83,33 +88,31 @@ def member_task_count(nanoseconds: float) -> int:
 
 
 def solve_members(
-    block: Block, by_target: bool, bounds: np.ndarray, solver: Solver, out: np.ndarray
+    block: Block, by_target: bool, bounds: np.ndarray, options: SolveOptions, out: np.ndarray
 ) -> None:
     """Member i has rows bounds[i]..bounds[i + 1]; or, `by_target`, all the rows and target i."""
     k = block.schema.k
     walk = open_walk(block, True, summer_words(k, k + 1, AUTO), targets=1)
-    memory = np.empty(member_words(k) + 8)
-    targets = block.groups if by_target else ()
-    status = fit_members(walk, targets, bounds, solver.intercept, solver.probes, memory, out)
+    memory, settings = np.empty(member_words(k)), (options.intercept, options.probes)
+    status = fit_members(walk, block.column_groups, by_target, bounds, *settings, memory, out)
     if status:
         raise failure(status, walk, block, True)
 
 
-def apply_part(
-    block: Block, coefficients: Coefficients, of_row: np.ndarray, out: np.ndarray
-) -> int:
+def apply_part(block: Block, application: Application, of_row: np.ndarray, out: np.ndarray) -> int:
     walk = open_walk(block, drops=True)
-    return apply_members(walk, *coefficients[:2], of_row, coefficients.residuals, out)
+    solutions, probes, residuals = application
+    return apply_members(walk, solutions, probes, of_row, residuals, out)
 
 
 def apply_by_row(
-    block: Block, coefficients: Coefficients, of_row: np.ndarray, threads: int | None
+    block: Block, application: Application, of_row: np.ndarray, threads: int | None
 ) -> tuple[np.ndarray, int]:
     out = np.empty(block.rows)
 
     def task(bounds: tuple[int, int]) -> int:
         rows = slice(*bounds)
-        return apply_part(block.cut(*bounds), coefficients, of_row[rows], out[rows])
+        return apply_part(block.cut(*bounds), application, of_row[rows], out[rows])
 
     return out, sum(run_each(task, block.part_bounds(tuning.GATHER_EFFORT), threads))
 

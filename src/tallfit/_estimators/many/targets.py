@@ -14,10 +14,10 @@ from ..._kernels import tuning
 from ..._kernels.layout.solution_layout import solution_size
 from ..._kernels.read.walk import copy_columns
 from .partition import (
-    Coefficients,
+    Application,
     Members,
     Partition,
-    Solver,
+    SolveOptions,
     apply_part,
     member_task_count,
     solve_members,
@@ -32,7 +32,7 @@ class Targets(Partition):
     def keys(self, schema: Schema) -> np.ndarray | None:
         return np.array(schema.given_targets) if schema.given_targets else None
 
-    def solve(self, block: Block, solver: Solver) -> Members:
+    def solve(self, block: Block, options: SolveOptions) -> Members:
         k, bounds = block.schema.k, np.array([0, block.rows])
         out = np.empty((block.schema.m, solution_size(k, 1)))
         each = block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k)
@@ -40,39 +40,38 @@ class Targets(Partition):
 
         def task(span: tuple[int, int]) -> None:
             narrow, own = block.with_targets(*span), out[slice(*span)]
-            *shared, targets = narrow.groups
+            targets = narrow.arrays[-1]
             # One column of a row-major Y would be read a whole cache line for each value.
             if staged < 2 or targets.ndim == 1 or abs(targets.strides[0]) <= targets.itemsize:
-                solve_members(narrow, True, bounds, solver, own)
+                solve_members(narrow, True, bounds, options, own)
                 return
             for first in range(0, len(own), staged):
                 some = _column_major(targets[:, first : first + staged])
-                part = narrow._replace(groups=(*shared, some))
-                solve_members(part, True, bounds, solver, own[first : first + staged])
+                part = narrow.with_target_values(some)
+                solve_members(part, True, bounds, options, own[first : first + staged])
 
         try:
             run_each(
-                task, _target_spans(block, each), solver.threads, each > tuning.SLOW_NANOSECONDS
+                task, _target_spans(block, each), options.threads, each > tuning.SLOW_NANOSECONDS
             )
         except InputError:  # an infinity, in a row that only other targets drop
             for j, name in enumerate(block.schema.targets):
                 alone = block.with_targets(j, j + 1)
                 named = alone._replace(schema=alone.schema._replace(given_targets=(name,)))
-                check_rows(named, True, solver.threads)
+                check_rows(named, True, options.threads)
             raise
-        return Members.of(out, k, solver)
+        return Members.of(out, k, options)
 
     def apply(
-        self, block: Block, coefficients: Coefficients, threads: int | None
+        self, block: Block, application: Application, threads: int | None
     ) -> tuple[np.ndarray, int]:
         out, first_member = np.empty((block.schema.m, block.rows)), np.zeros(block.rows, np.int64)
+        solutions, probes, residuals = application
 
         def task(span: tuple[int, int]) -> int:
             narrow, outside = block.with_targets(*span), 0
             for i, j in enumerate(range(*span)):
-                own = Coefficients(
-                    coefficients.solutions[j:], coefficients.probes[j:], coefficients.residuals
-                )
+                own = Application(solutions[j:], probes[j:], residuals)
                 outside += apply_part(narrow.with_targets(i, i + 1), own, first_member, out[j])
             return outside
 

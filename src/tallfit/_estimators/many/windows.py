@@ -16,14 +16,17 @@ from ..._kernels.many import rolling
 from ..._kernels.methods import AUTO
 from ..._kernels.sums.summer import summer_words
 from .partition import (
-    Coefficients,
+    Application,
     Members,
     Partition,
-    Solver,
+    SolveOptions,
     apply_by_row,
     in_group_order,
     member_task_count,
 )
+
+#: Marks a walk as one that reads rows by number. The kernel supplies the numbers.
+_ANY_ROWS = np.zeros(W, np.int64)
 
 
 class Windows(Partition):
@@ -46,7 +49,7 @@ class Windows(Partition):
     def lagged(self, lag: int) -> "Windows":
         return Windows(self._labels, self._length, self._min_rows, self._min_span, lag)
 
-    def solve(self, block: Block, solver: Solver) -> Members:
+    def solve(self, block: Block, options: SolveOptions) -> Members:
         block, bounds = in_group_order(block, self._labels)
         if bounds[0]:  # rows with no label are unused, so as a group they get blank members
             bounds = np.concatenate([[0], bounds])
@@ -55,7 +58,7 @@ class Windows(Partition):
         reach = rows if self._length is None or expands else self._length
         step = tuning.rolling_step(reach, k, expands)
         least = min(self._min_rows, rows + 1), min(self._min_span, rows + 1)
-        settings = reach, step, *least, solver.intercept, solver.probes, expands
+        settings = reach, step, *least, options.intercept, options.probes, expands
         out = np.empty((rows, solution_size(k, 1)))
         # Each task sums the rows before its first window anew, so a long reach allows few tasks.
         affordable = max(1, 16 * rows // min(reach, longest))
@@ -63,26 +66,23 @@ class Windows(Partition):
         length = math.ceil(rows / count / (W * step)) * W * step
 
         def task(start: int) -> int:
-            picks = block.reordered(np.zeros(W, np.int64))
-            walk, picker = (
-                open_walk(block, True, summer_words(k, k + 1, AUTO)),
-                open_walk(picks, True, is_second=True),
-            )
+            walk = open_walk(block, True, summer_words(k, k + 1, AUTO))
+            picker = open_walk(block.reordered(_ANY_ROWS), True, own_memory=True)
             memory = np.empty(rolling.WindowWork.words)
             while (needed := rolling.lay_out(memory, walk, picker, *settings)) > len(memory):
-                memory = np.empty(needed + 8)
+                memory = np.empty(needed)
             own = bounds[np.searchsorted(bounds, start, "right") - 1 :]
             return rolling.fit_windows(memory, own, start, min(start + length, rows), out)
 
         slow = length * tuning.window_nanoseconds(k) > tuning.SLOW_NANOSECONDS
-        if any(run_each(task, range(0, rows, length), solver.threads, slow)):
-            return Members.of(out, k, solver, blanks=False)
+        if any(run_each(task, range(0, rows, length), options.threads, slow)):
+            return Members.of(out, k, options, blank_is_deficient=False)
         return Members(out, np.zeros(0, np.int64))
 
     def apply(
-        self, block: Block, coefficients: Coefficients, threads: int | None
+        self, block: Block, application: Application, threads: int | None
     ) -> tuple[np.ndarray, int]:
-        return apply_by_row(block, coefficients, self._earlier_rows(block.rows), threads)
+        return apply_by_row(block, application, self._earlier_rows(block.rows), threads)
 
     def _earlier_rows(self, rows: int) -> np.ndarray:
         """For each row, the one `lag` before it in its group; negative if there is none."""

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.data.column_groups import READABLE, Deferred, dtype_precision, width_of
+from ..._engine.data.column_groups import READABLE, ColumnGroup, Deferred, dtype_precision, width_of
 from ..._errors import InputError, InputTypeError
 
 
 class Columns(NamedTuple):
     """Numeric columns, side by side. `flat` if they came as one 1-D sequence."""
 
-    groups: tuple[Any, ...]
+    column_groups: tuple[ColumnGroup, ...]
     rows: int
     width: int
     flat: bool

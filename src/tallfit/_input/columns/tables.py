@@ -97,7 +97,7 @@ class Table:
         columns = vector_columns(self.column(name), f"Column {name!r} of {self.where}")
         if columns.width != 1:
             raise InputError(f"Column {name!r} of {self.where} must be 1-D. Split it into columns.")
-        return columns.groups[0]
+        return columns.column_groups[0]
 
     def columns(self, names: Iterable[str] | None = None) -> Columns:
         chosen = tuple(self.names if names is None else names)
@@ -178,7 +178,7 @@ def _converted_series(series: Any, where: str) -> Any:
 
     native = series.to_native()
     if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype.kind not in "mM":
-        return array_columns(native.to_numpy(), where).groups[0]
+        return array_columns(native.to_numpy(), where).column_groups[0]
     if is_instance(native, "pyarrow", "ChunkedArray"):
         return _converted_arrow(native) or _not_numbers(series, where)
     # An allow-list: a blanket cast would parse text and dates.

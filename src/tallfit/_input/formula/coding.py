@@ -149,12 +149,12 @@ class Product:
         if isinstance(variable, Factor):
             return _coded(self._contrasts[variable], *variable.codes(table, fitted_rows))
         assert isinstance(variable, Numbers)
-        group = variable.group(table)
+        group = variable.column_group(table)
         return (
             pick_columns([group], range(len(variable.suffixes) - 1)) if operand.reduced else group
         )
 
-    def group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
+    def column_group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
         groups = [self._operand_group(each, table, fitted_rows) for each in self.operands]
         multiplier = self.term.multiplier
         if len(groups) == 1 and multiplier == 1:

@@ -53,7 +53,7 @@ class FoundLevels(NamedTuple):
         return FoundLevels(self.levels | better, declared)
 
 
-def check_count(variable: ParsedVariable, found: FoundLevels, is_plain_text: bool) -> None:
+def check_level_count(variable: ParsedVariable, found: FoundLevels, is_plain_text: bool) -> None:
     """Refuse too many levels. It may be called on one batch, to refuse without reading on."""
     is_meant = variable.factor_options is not None or found.declared
     limit = MAX_COLUMNS + 1 if is_meant else _MOST_TEXT_LEVELS
@@ -77,7 +77,7 @@ def ordered_levels(variable: ParsedVariable, found: FoundLevels, is_plain_text: 
     name, levels = variable.name, object_array(found.levels.values())
     if not len(levels):
         raise FormulaError(f"{name} has no values, so there is nothing to fit. Leave it out.")
-    check_count(variable, found, is_plain_text)
+    check_level_count(variable, found, is_plain_text)
     if is_plain_text:
         _check_not_numerals(variable, list(levels))
     _warn_of_near_twins(name, list(levels))

@@ -8,22 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._caller import warn_input
 from ..._engine.data.block import Block
 from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, read_rows, width_of
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
-from ..._errors import FormulaError, InputError
-from ..columns.kinds import is_table
+from ..._errors import InputError
 from ..columns.tables import Table, check_same_index, check_unique, row_index
 from ..design import INTERCEPT, Design
 from ..sources.arguments import weight_column
 from ..sources.batches import Batches, as_batches
-from ..sources.chunks import is_flat, is_named_row, one_row
 from ..sources.user_source import UserSource
 from .coding import Operand, Product, Term, full_rank_products
-from .evaluate.expression import Expression
-from .evaluate.probe import acts_row_by_row
+from .new_rows import as_table, check_new_rows
 from .table_source import TableSource
 from .variables import NULL, UNUSED, Factor, Variable
 
@@ -51,8 +47,8 @@ class _Side(NamedTuple):
     def variables(self) -> list[Variable]:
         return [operand.variable for product in self.products for operand in product.operands]
 
-    def groups(self, table: Table, fitted_rows: bool) -> tuple[ColumnGroup, ...]:
-        groups = tuple(product.group(table, fitted_rows) for product in self.products)
+    def column_groups(self, table: Table, fitted_rows: bool) -> tuple[ColumnGroup, ...]:
+        groups = tuple(product.column_group(table, fitted_rows) for product in self.products)
         return groups if self.picks is None else (pick_columns(groups, self.picks),)
 
 
@@ -157,34 +153,29 @@ class FormulaDesign(Design):
         if isinstance(weights, str):
             weighing = (table.numbers(weights),)
         elif weights is not None:
-            weighing = weight_column(weights, table.rows).groups
+            weighing = weight_column(weights, table.rows).column_groups
         check_same_index({"data": table.row_index, "weights": row_index(weights)})
-        targets = self.targets.groups(table, True)
+        targets = self.targets.column_groups(table, True)
         for factor in self._row_marking_factors():
             targets = tuple(_marked(each, *factor.codes(table, True)) for each in targets)
-        groups = weighing + self.predictors.groups(table, True) + targets
+        groups = weighing + self.predictors.column_groups(table, True) + targets
         return Block.of(groups, self.schema, weights is not None, table.rows)
 
     def _encode_new(self, table: Table) -> Block:
         for variable in dict.fromkeys(self.predictors.variables()):
-            if not (variable.carries_over and acts_row_by_row(variable.expression, table)):
-                raise FormulaError(
-                    f"{variable.name} depends on the other rows of its table, so on new rows it "
-                    "would mean something else. Add it to the table as a column, and fit that."
-                )
-            _warn_of_extrapolation(variable.expression, table)
+            check_new_rows(variable, table)
         for factor in self.factors():
             if len(factor.levels) == 1 and all(name in table for name in factor.columns()):
                 factor.codes(table, False)  # it has no column, but refuses an unseen level
-        groups = self.predictors.groups(table, False)
+        groups = self.predictors.column_groups(table, False)
         return Block.of(groups, self.schema.without_targets(), False, table.rows)
 
     def new_rows(self, X: Any) -> Source:
         columns = _columns_of(self.predictors.variables())
-        return as_batches(_as_table(X, columns)).source(columns, self._encode_new)
+        return as_batches(as_table(X, columns)).source(columns, self._encode_new)
 
     def new_weights(self, X: Any, name: str | None) -> Source | None:
-        batches = as_batches(_as_table(X, _columns_of(self.predictors.variables())))
+        batches = as_batches(as_table(X, _columns_of(self.predictors.variables())))
         name = self.weights_name if name is None and self.weights_name in batches.names else name
         return None if name is None else batches.source([name], partial(_one_column, name))
 
@@ -200,22 +191,6 @@ def _one_column(name: str, table: Table) -> Block:
 
 def _columns_of(variables: Sequence[Variable]) -> list[str]:
     return list(dict.fromkeys(name for variable in variables for name in variable.columns()))
-
-
-def _as_table(X: Any, columns: list[str]) -> Any:
-    """New rows may be one named row, or the bare values of the only column that is read."""
-    if len(columns) == 1 and not is_table(X):
-        name = getattr(X, "name", None)
-        is_row = is_named_row(X) and columns[0] in map(str, X.index) and str(name) != columns[0]
-        is_column = np.isscalar(X) or (is_flat(X) and not any(map(is_table, _items(X))))
-        if is_column and not is_row:
-            named = columns[0] if name is None or name == "" else str(name)
-            return {named: [X] if np.isscalar(X) else X}
-    return one_row(X) if is_named_row(X) else X
-
-
-def _items(X: Any) -> Sequence[Any]:
-    return X[:1] if isinstance(X, list | tuple) else []
 
 
 def _clashing(side: _Side, reserved: list[str]) -> frozenset[Variable]:
@@ -242,15 +217,3 @@ def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray) -> Defer
             return [(each.T + own).T for each in read_rows(target, start, stop)]
 
     return Deferred(width_of(target), make, 8 * width_of(target))
-
-
-def _warn_of_extrapolation(expression: Expression, table: Table) -> None:
-    for transform, argument in expression.transforms():
-        if bounds := transform.trusted_range():
-            values = np.asarray(argument.reader(table)(0, table.rows).astype(float))
-            if count := np.count_nonzero((values < bounds[0]) | (values > bounds[1])):
-                warn_input(
-                    f"In {count:,} of the new rows, {expression.text} is outside the {bounds[0]:g} "
-                    f"to {bounds[1]:g} that it was fitted on, and its end polynomials are "
-                    "continued. cr() would continue as a straight line."
-                )

@@ -17,7 +17,7 @@ from ..sources.batches import Batches
 from .coding import Term
 from .evaluate.probe import acts_row_by_row
 from .evaluate.rounding import Rounding, measure_rounding
-from .factors import FoundLevels, check_count, ordered_levels
+from .factors import FoundLevels, check_level_count, ordered_levels
 from .formula_design import FormulaDesign
 from .parse.algebra import ParsedTerm
 from .parse.parsing import ParsedFormula, ParsedVariable
@@ -31,23 +31,27 @@ class _Draft(NamedTuple):
     suffixes: tuple[str, ...] | None
     is_plain_text: bool = False
 
-    def survey(self, table: Table) -> Any:
-        """What one batch adds to what is known of it."""
-        if self.suffixes is not None:
+    @property
+    def is_factor(self) -> bool:
+        return self.suffixes is None
+
+    def findings(self, table: Table) -> Any:
+        """What one batch shows of it: a factor's levels, or the rounding in numbers."""
+        if not self.is_factor:
             return measure_rounding(self.parsed.expression, table)
         found = FoundLevels.of(labels_of(self.parsed.expression, table))
-        check_count(self.parsed, found, self.is_plain_text)
+        check_level_count(self.parsed, found, self.is_plain_text)
         return found
 
-    def finished(self, surveyed: Any, batches: Batches) -> Variable:
+    def finished(self, found: Any, batches: Batches) -> Variable:
         parsed, expression = self.parsed, self.parsed.expression
         carries_over = expression.is_row_wise or acts_row_by_row(
             expression, batches.whole(parsed.name)
         )
         common = parsed.name, parsed.spelling, expression, carries_over
         if self.suffixes is not None:
-            return Numbers(*common, self.suffixes, (surveyed or Rounding()).precision)
-        levels = ordered_levels(parsed, surveyed or FoundLevels({}, ()), self.is_plain_text)
+            return Numbers(*common, self.suffixes, (found or Rounding()).precision)
+        levels = ordered_levels(parsed, found or FoundLevels({}, ()), self.is_plain_text)
         return Factor(
             *common, tuple(levels), parsed.factor_options and parsed.factor_options.contrasts
         )
@@ -63,7 +67,7 @@ def learn(
     )
     drafts = {number: _draft(each, batches, samples, execution) for number, each in parsed.items()}
     for number in (number for term in formula.targets for number in term.variables):
-        if drafts[number].suffixes is None:
+        if drafts[number].is_factor:
             _refuse_response(drafts[number].parsed, batches, execution)
 
     products = [term for term in formula.terms if term != ParsedTerm(term.variables[:1])]
@@ -72,31 +76,31 @@ def learn(
     wanted = {
         number: drafts[number]
         for number in predictors
-        if drafts[number].suffixes is None
+        if drafts[number].is_factor
         or _hides_rounding(parsed[number], number in multiplied, samples)
     }
     columns = [name for each in wanted.values() for name in each.parsed.expression.columns.values()]
-    found = wanted and batches.reduce(columns, partial(_survey, wanted), _merge_surveys, execution)
+    found = wanted and batches.reduce(
+        columns, partial(_findings, wanted), _merge_findings, execution
+    )
     variables = {
         number: draft.finished((found or {}).get(number), batches)
         for number, draft in drafts.items()
     }
-    targets, terms = (
-        tuple(
-            Term(tuple(variables[each] for each in term.variables), term.multiplier)
-            for term in side
-        )
-        for side in (formula.targets, formula.terms)
-    )
+
+    def learnt(term: ParsedTerm) -> Term:
+        return Term(tuple(variables[each] for each in term.variables), term.multiplier)
+
+    targets, terms = tuple(map(learnt, formula.targets)), tuple(map(learnt, formula.terms))
     weights_name = weights if isinstance(weights, str) else None
     return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name)
 
 
-def _survey(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:
-    return {number: draft.survey(table) for number, draft in drafts.items()}
+def _findings(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:
+    return {number: draft.findings(table) for number, draft in drafts.items()}
 
 
-def _merge_surveys(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
+def _merge_findings(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
     return {number: found.add(b[number]) for number, found in a.items()}
 
 

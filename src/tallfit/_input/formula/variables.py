@@ -24,7 +24,7 @@ class Variable:
 
     name          begins the names of its coefficients
     spelling      is how to write it in a formula
-    carries_over  each fitted row's value was its own affair, so new rows can be given theirs
+    carries_over  no fitted row's value depended on the other rows, so new rows can have one
     """
 
     name: str
@@ -47,7 +47,7 @@ class Numbers(Variable):
     suffixes: tuple[str, ...]
     precision: float
 
-    def group(self, table: Table) -> ColumnGroup:
+    def column_group(self, table: Table) -> ColumnGroup:
         if self.expression.column is not None:
             return table.numbers(self.expression.column)
         read, width = self.expression.reader(table), len(self.suffixes)
@@ -60,7 +60,7 @@ class Numbers(Variable):
                 raise FormulaError(
                     f"{self.name} gave {width} columns at first, and now gives {columns.width}."
                 )
-            return read_all(columns.groups, 0, stop - start)
+            return read_all(columns.column_groups, 0, stop - start)
 
         return Deferred(width, make, 8 * width, self.precision)
 

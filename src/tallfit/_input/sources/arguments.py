@@ -107,7 +107,7 @@ def make_block(
     schema = Schema(columns.width, targets.width, columns.names, targets.names, targets.flat)
     if like is not None and columns.rows:
         check_like(schema, like, exactly)
-    arrays = weighing.groups + columns.groups + targets.groups
+    arrays = weighing.column_groups + columns.column_groups + targets.column_groups
     return Block.of(
         arrays, like if like and columns.rows else schema, weights is not None, columns.rows
     )

@@ -39,7 +39,7 @@ class Batches(ABC):
         self._data, self._header = data, Table(header)
         self.names = self._header.names
 
-    def held(self) -> "Batches":
+    def with_label_cache(self) -> "Batches":
         """For passes between which the user cannot change the data, so they may share work."""
         return self
 
@@ -78,15 +78,15 @@ class Batches(ABC):
 class _WholeTable(Batches):
     is_whole = True
 
-    def __init__(self, data: Any, is_held: bool = False) -> None:
+    def __init__(self, data: Any, caches_labels: bool = False) -> None:
         super().__init__(data, data)
-        self._is_held = is_held
+        self.caches_labels = caches_labels
 
-    def held(self) -> Batches:
+    def with_label_cache(self) -> Batches:
         return _WholeTable(self._data, True)
 
     def whole(self, term: str = "") -> Table:
-        return self._header if self._is_held else Table(self._data)
+        return self._header if self.caches_labels else Table(self._data)
 
     def source(self, columns: list[str], encode: Encode) -> UserSource:
         return _OneTable(self.whole(), encode)

@@ -41,9 +41,8 @@ def solution_words(k: int) -> int:
 @inline
 def member_words(k: int) -> int:
     stacked = k <= STACK_COLUMNS
-    return (
-        state_size(k, k + 1) + select(stacked, stack_size(k, k + 1), 0) + solver_words(k, stacked)
-    )
+    states = state_size(k, k + 1) + select(stacked, stack_size(k, k + 1), 0)
+    return states + solver_words(k, stacked) + 8  # to reach a cache line
 
 
 @inline
@@ -121,7 +120,8 @@ def solve_into(
 @kernel
 def fit_members(
     walk: Walk,
-    targets: Arrays,
+    arrays: Arrays,
+    by_target: bool,
     bounds: Ints,
     intercept: bool,
     probes: bool,
@@ -130,12 +130,12 @@ def fit_members(
 ) -> int:
     """Fit member g to rows bounds[g]..bounds[g + 1].
 
-    walk     in/out   of one target, with a workspace of `summer_words`
-    bounds   in
-    targets  in       if not empty: the walk's arrays, with a target for each member, and all
-                      members share rows bounds[0]..bounds[1]
-    memory   scratch  member_words(k) + 8
-    out      out      one solution for each member; their number sets that of the members
+    walk       in/out   of one target, with a workspace of `summer_words`
+    arrays     in       those that the walk reads
+    by_target  in       instead, member g has target g, and rows bounds[0]..bounds[1]
+    bounds     in
+    memory     scratch  `member_words` long
+    out        out      one solution for each member; their number sets that of the members
 
     Returns OK, REFUSED or STOPPED. Cost: `add_rows` for each member, and `solve` for every W.
     """
@@ -150,9 +150,9 @@ def fit_members(
     walk.prefetcher.limit = bounds[bounds.size - 1]
     for first in range(0, members, lanes):
         for lane in range(min(lanes, members - first)):
-            group = 0 if targets.size else first + lane
-            if targets.size:
-                describe(walk.reader, targets, first + lane)
+            group = 0 if by_target else first + lane
+            if by_target:
+                describe(walk.reader, arrays, first + lane)
             status = add_rows(walk, AUTO, state, True, bounds[group], bounds[group + 1])
             if status != OK:
                 return status

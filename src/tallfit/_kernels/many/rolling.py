@@ -28,7 +28,7 @@ from ..methods import AUTO
 from ..read.walk import Walk, load_tile
 from ..status import OK
 from ..sums.accumulate import add_rows, scale_for
-from ..sums.merge import MERGE_ROWS, ONE_ROW, merge
+from ..sums.merge import ONE_ROW, merge, merge_words
 from .member_fits import solve_member, solver_words, write_member
 
 
@@ -36,7 +36,7 @@ class WindowWork(Record):
     """One thread's settings and working memory."""
 
     walk: Walk  # reads ranges of rows
-    picker: Walk  # reads the W rows in its `order`
+    picker: Walk  # reads the W rows in `picks`
     window: int
     step: int
     min_rows: int
@@ -50,6 +50,7 @@ class WindowWork(Record):
     starts: Ints
     stops: Ints
     live: Ints
+    picks: Ints
     tags: Ints  # the first row of the block in each slot of `ring`
     history: RawState
     middle: RawState
@@ -79,7 +80,8 @@ def lay_out(
     """Divide the task's memory; returns the words needed, and is no use if it has fewer.
 
     task          out
-    walk, picker  in   they must outlive it, and `walk` needs a workspace of `summer_words`
+    walk          in      it must outlive the task, and have a workspace of `summer_words`
+    picker        in/out  so must this, which is of reordered rows; its order becomes `picks`
 
     Cost: a few dozen stores.
     """
@@ -88,18 +90,20 @@ def lay_out(
     task.walk, task.picker, task.window, task.step, task.slots = walk, picker, window, step, slots
     task.min_rows, task.min_span, task.intercept = min_rows, min_span, select(intercept, 1, 0)
     task.history_from, task.probes = -1, select(probes, 1, 0)
-    return task.allot(
+    needed = task.allot(
         {
-            **dict.fromkeys(["origins", "starts", "stops", "live"], 8),
+            **dict.fromkeys(["origins", "starts", "stops", "live", "picks"], 8),
             "tags": (slots + 7) & -8,
             **dict.fromkeys(["history", "middle", "spare_single"], single),
             "ring": slots * single,
             **dict.fromkeys(["row", "prefix", "spare"], stack),
             "suffixes": select(expands, 1, step + 1) * stack,
-            "merging": MERGE_ROWS * (k + 16) * W,
+            "merging": merge_words(k + 1) * W,
             "solutions": solver_words(k, True),
         }
     )
+    picker.reader.order = task.picks
+    return needed + 8  # to reach a cache line
 
 
 @vectorized()
@@ -134,7 +138,7 @@ def _add_row(task: WindowWork, out: RawState, to: RawState, offset: int, lag: in
 
     Cost: packing W rows, and a `merge` of one row.
     """
-    order, picks = task.walk.reader.order, task.picker.reader.order
+    order, picks = task.walk.reader.order, task.picks
     for lane in range(W):
         end = task.starts[lane] + offset
         row = end - lag

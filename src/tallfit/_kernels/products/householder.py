@@ -155,10 +155,8 @@ def _factor_block(
                 for value, total in zip(values, sums, strict=True):
                     total.value = multiply_add(value, values[a], total.value)
             dots = [fold(each.value) for each in sums]
-            own, top = (
-                work.reflectors + (first + a) * REFLECTOR,
-                factor + ((first + a) * ld + first),
-            )
+            own = work.reflectors + (first + a) * REFLECTOR
+            top = factor + ((first + a) * ld + first)
             acts, length = dots[a] >= _NEGLIGIBLE, sqrt(top[a] * top[a] + dots[a])
             norm = select(top[a] < 0, length, -length)
             head = own[HEAD] = select(acts, top[a] - norm, 0.0)

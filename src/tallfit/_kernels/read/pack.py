@@ -95,16 +95,10 @@ def _pack_groups(
     Cost: four vector operations for each vector of values, and three more to transpose it.
     """
     dtype, form, numbered, width = _from_variant(variant)
-    hashes, numbers, stride, step = (
-        notes.hashes,
-        reader.row_numbers,
-        panel.stride,
-        reader.row_steps[first],
-    )
-    origin, only_reads = (
-        select(reader.order.size == 0, reader.row, 0) * step,
-        prefetcher.only_reads != 0,
-    )
+    hashes, numbers = notes.hashes, reader.row_numbers
+    stride, step = panel.stride, reader.row_steps[first]
+    origin = select(reader.order.size == 0, reader.row, 0) * step
+    only_reads = prefetcher.only_reads != 0
     grades, grades_all = notes.grades, notes.grades_all != 0
 
     def load(addresses: list[Any], i: Any) -> list[Any]:
@@ -115,14 +109,12 @@ def _pack_groups(
         rows = [(numbers[i + lane] if numbered else i + lane) * step for lane in range(W)]
         columns: list[Any] = []
         while len(columns) < width:
-            count = (
-                1 if form == STRIDED else min(4, W, 1 << (width - len(columns)).bit_length() - 1)
-            )
-            address = (
-                addresses[len(columns)]
-                if form == STRIDED
-                else addresses[0] + len(columns) * dtype.itemsize
-            )
+            done = len(columns)
+            if form == STRIDED:
+                count, address = 1, addresses[done]
+            else:
+                count = min(4, W, 1 << (width - done).bit_length() - 1)
+                address = addresses[0] + done * dtype.itemsize
             columns += transpose([read(address + row, dtype, count) for row in rows])
         return columns
 

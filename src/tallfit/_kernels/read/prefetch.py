@@ -46,12 +46,8 @@ def _end_list(prefetcher: Prefetcher, count: int) -> None:
 @contextmanager
 def reading_ahead(prefetcher: Prefetcher) -> Iterator[Callable[[int], None]]:
     """Yields `fetch(lines)`. Call it in the loop, with a line for about every four cycles."""
-    ahead, last, pace, cursor = (
-        prefetcher.lines,
-        prefetcher.count,
-        prefetcher.pace,
-        Var(prefetcher.cursor),
-    )
+    ahead, last = prefetcher.lines, prefetcher.count
+    pace, cursor = prefetcher.pace, Var(prefetcher.cursor)
 
     def fetch(lines: int) -> None:
         place = ahead + minimum(cursor.value >> _FRACTION, last)

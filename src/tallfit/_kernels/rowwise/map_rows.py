@@ -67,10 +67,8 @@ def _write_values(walk: Walk, form: Floats, shape: int, out: Floats, n: int) -> 
         return
     for first in range(0, count, PLAIN_TILE):
         width = min(PLAIN_TILE, count - first)
-        variant, depth = (
-            combine_variant(SET, width),
-            first + width if shape == TRIANGULAR else panel.k,
-        )
+        variant = combine_variant(SET, width)
+        depth = first + width if shape == TRIANGULAR else panel.k
         combine(variant, panel, walk.prefetcher, 0, depth, form + first, count, spare)
         for c in range(width):
             _write(notes, panel.rows, spare + c * stride, 1.0, out + (first + c) * n)
@@ -158,11 +156,8 @@ def map_rows(
     """
     reader, panel, prefetcher = walk.reader, walk.panel, walk.prefetcher
     reader.shift, reader.scale, prefetcher.limit = fitted.shift, fitted.scale, rows
-    values, residuals, tiles = (
-        form.size // panel.k,
-        residual_form.size // panel.k,
-        tile_count(panel),
-    )
+    values, residuals = form.size // panel.k, residual_form.size // panel.k
+    tiles = tile_count(panel)
     products = (0 if shape == IDENTITY else values) + residuals + whitener.size
     prefetcher.only_reads = products < PLAIN_TILE or tiles > 1
     if prefetcher.only_reads and tiles == 1:

@@ -16,9 +16,9 @@ from ..methods import (
 from ..read.walk import Walk
 from ..status import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET
 from ..tuning import (
+    EXACT_RUN_GROWTH,
     FEW_PRODUCTS,
-    FIRST_PATIENCE,
-    PATIENCE_GROWTH,
+    FIRST_EXACT_RUN,
     SLICE_GROWTH,
     TARGET_TILE,
     longest_slice,
@@ -26,7 +26,7 @@ from ..tuning import (
 )
 from .judge import judge
 from .merge import merge
-from .pilot import restore_target, solve_pilot
+from .pilot import find_pilot, restore_target
 from .slices import MEASURE, sum_slice
 from .summer import Summer, start_summer
 
@@ -114,6 +114,7 @@ def _try_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> i
     Returns OK, REFUSED, STOPPED, WEAK_COLUMNS or WEAK_TARGET. Cost: as a rule, one `sum_slice`.
     """
     sums, peaks, rescaled = summer.sums, summer.peaks, False
+    is_plain = way in (PLAIN_SUMS, RESIDUAL_SUMS)
     while True:
         status = sum_slice(walk, summer, way, start, stop)
         if status == OK and not rescaled and not _in_range(sums, peaks):
@@ -121,11 +122,11 @@ def _try_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> i
                 return WEAK_COLUMNS
             rescaled, status = True, _rescale(walk, summer, start, stop)
             status = RETRY if status == OK else status
-        if status == OK and way >= EXACT_SUMS:
+        if status == OK and not is_plain:
             status = RETRY if _drop_harmful_shifts(sums, peaks, way, summer.unshifted) else OK
         if status != RETRY:
             break
-    if status == OK and way < EXACT_SUMS:
+    if status == OK and is_plain:
         margin = _CHOLESKY_MARGIN if summer.method == CHOLESKY else _AUTO_MARGIN
         status = judge(sums, margin, summer.trial)
         if way == RESIDUAL_SUMS:
@@ -138,6 +139,8 @@ def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, 
     """Add rows start..stop to `state`, emptied first if `fresh`. Returns OK, REFUSED or STOPPED.
 
     Each plain slice is judged on its own Gram matrix: against the running one, errors add up.
+    Slices lengthen while they pass. One that fails on its target alone is tried again on
+    residuals. After any other failure a run of rows is summed exactly, longer each time.
 
     walk   in/out  with a workspace of `summer_words`
     state  in/out  unless OK is returned, it may hold only some of the rows
@@ -153,28 +156,27 @@ def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, 
     prefetcher.limit = max(prefetcher.limit, stop)
     prefetcher.only_reads = q - k > TARGET_TILE and k <= FEW_PRODUCTS
     shortest, longest = shortest_slice(k, q), longest_slice(k)
-    cheap, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)
+    cheap_way, length = (HOUSEHOLDER, longest) if method == QR else (PLAIN_SUMS, shortest)
     exact_until = stop if method == COMPENSATED else start
-    patience, piloted_at = FIRST_PATIENCE * shortest, -1
+    exact_run, pilot_row = FIRST_EXACT_RUN * shortest, -1
 
     while start < stop:
         exact = start < exact_until or (method == AUTO and stop - start < shortest)
         end = start + (min(longest, max(exact_until - start, shortest)) if exact else length)
         end = stop if end + shortest > stop else end
-        way = EXACT_SUMS if exact else cheap
+        way = EXACT_SUMS if exact else cheap_way
         status = _try_slice(walk, summer, way, start, end)
         state.rows_by_way[way if status == OK else REJECTED] += end - start
         if status == OK:
             merge(SINGLE, state, state, summer.sums, summer.sums, summer.merging)
             start, length = end, length if exact else min(SLICE_GROWTH * length, longest)
-        elif status == WEAK_TARGET and q == k + 1 and piloted_at != start:
-            judge(summer.sums, 0.0, summer.trial)
-            solve_pilot(summer.sums, summer.trial, summer.pilot)
-            cheap, piloted_at = RESIDUAL_SUMS, start
+        elif status == WEAK_TARGET and q == k + 1 and pilot_row != start:
+            find_pilot(summer.sums, summer.trial, summer.pilot)
+            cheap_way, pilot_row = RESIDUAL_SUMS, start
         elif status in (WEAK_TARGET, WEAK_COLUMNS):
-            exact_until = max(end, start + patience)
-            patience = min(PATIENCE_GROWTH * patience, stop)
-            cheap, length = PLAIN_SUMS, shortest
+            exact_until = max(end, start + exact_run)
+            exact_run = min(EXACT_RUN_GROWTH * exact_run, stop)
+            cheap_way, length = PLAIN_SUMS, shortest
         else:
             return status
     return OK

@@ -8,6 +8,7 @@ from ..._jit import (
     Var,
     any_lane,
     either,
+    inline,
     kernel,
     loop,
     maximum,
@@ -18,13 +19,13 @@ from ..._jit import (
     when,
 )
 from ..layout.pairs import Pair, two_sum
-from ..layout.state_layout import SINGLE, STACKED, CellRows, RawState, Sums, copy_state
+from ..layout.state_layout import SINGLE, STACKED, CellRows, RawState, Sums, copy_state, row_length
 from ..methods import WAYS
 
 #: Variant of `merge` for a stack whose second operand holds one row in each lane.
 ONE_ROW = 2
 #: Rows of scratch that `merge` needs, each as long as a State's.
-MERGE_ROWS = 8
+_SCRATCH_ROWS = 8
 
 
 class _Move:
@@ -70,13 +71,18 @@ def _joint_shift(a: Sums, b: Sums, j: Any) -> tuple[Any, Any, Any]:
     return from_a, from_b, select(far, from_a + total / weight, from_a)
 
 
+@inline
+def merge_words(q: int) -> int:
+    return _SCRATCH_ROWS * (row_length(q) + 8)
+
+
 @vectorized(variants=3)
 def _add(variant: int, merged: RawState, first: RawState, second: RawState, memory: Floats) -> bool:
     """merged = first + second, unless their scales differ: then do nothing and return False.
 
     merged         out      may be `first`
     first, second  in
-    memory         scratch  MERGE_ROWS rows
+    memory         scratch  as for `merge`
 
     Cost: that of `merge`.
     """
@@ -178,7 +184,7 @@ def merge(
     a, b     in
     out      out      has the shape of a and b already; may be a
     spare    scratch  a State of that shape, used only if the scales differ; may be b
-    scratch  scratch  MERGE_ROWS rows
+    scratch  scratch  `merge_words` long; W times that for stacks
 
     Cost: about 35 flops for each entry of the upper triangle.
     """

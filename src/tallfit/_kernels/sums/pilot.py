@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from ..._jit import Floats, Var, W, loop, maximum, minimum, multiply_add, splat, vectorized
+from ..._jit import Floats, Var, W, kernel, loop, maximum, minimum, multiply_add, splat, vectorized
 from ..layout.pairs import BiasedSum, Pair, two_product, two_sum
 from ..layout.panel import Panel
 from ..layout.state_layout import RawState
 from ..read.prefetch import Prefetcher, reading_ahead
 from ..tuning import ROW_STEP
-from .judge import trial_row_length
+from .judge import judge, trial_row_length
 
 
 @vectorized()
-def solve_pilot(part: RawState, upper: Floats, pilot: Floats) -> None:
-    """Solve for rough coefficients of the one target, on the unshifted columns.
+def _substitute(part: RawState, upper: Floats, pilot: Floats) -> None:
+    """The back substitution of `find_pilot`.
 
     part   in   only its shifts
     upper  in   its factor, from `judge` with no margin
@@ -31,6 +31,20 @@ def solve_pilot(part: RawState, upper: Floats, pilot: Floats) -> None:
     pilot[0] += shift[k]
     with loop(1, k) as j:
         pilot[0] -= pilot[j] * shift[j]
+
+
+@kernel
+def find_pilot(part: RawState, trial: Floats, pilot: Floats) -> None:
+    """Solve for rough coefficients of the one target, on the unshifted columns.
+
+    part   in
+    trial  scratch  as for `judge`
+    pilot  out      k values
+
+    Cost: that of `judge`.
+    """
+    judge(part, 0.0, trial)
+    _substitute(part, trial, pilot)
 
 
 @vectorized()

@@ -7,7 +7,7 @@ from ..layout.state_layout import RawState, row_length, state_size
 from ..methods import QR
 from ..products.householder import reflections_words
 from .judge import trial_words
-from .merge import MERGE_ROWS
+from .merge import merge_words
 
 
 class Summer(Record):
@@ -32,7 +32,7 @@ def _sizes(k: Any, q: Any, method: Any) -> dict[str, Any]:
     ld, is_qr = row_length(q), method == QR
     return dict.fromkeys(["scale", "peaks", "unshifted", "pilot", "bounds"], ld) | {
         "sums": state_size(k, q),
-        "merging": MERGE_ROWS * (ld + 8),
+        "merging": merge_words(q),
         "trial": select(is_qr, 0, trial_words(k, q)),
         "triangle": select(is_qr, (k + 2) * ld, 0),
         "reflections": select(is_qr, reflections_words(k), 0),

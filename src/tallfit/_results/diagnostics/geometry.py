@@ -69,7 +69,7 @@ def project(model: Model, v: Any) -> np.ndarray:
         raise InputError(
             f"v has {columns.rows} rows and the data has {rows}. Give one value for each input row."
         )
-    arrays = read_all(columns.groups, 0, rows)
+    arrays = read_all(columns.column_groups, 0, rows)
     values = arrays[0].reshape(rows, -1) if len(arrays) == 1 else np.column_stack(arrays)
     projected = mapped(model, model.basis.whitener @ coordinates(model, values))
     return projected[:, 0] if columns.flat else projected

@@ -76,7 +76,7 @@ def collect_fitted_rows(
     wanted  as for `Model.row_map`
     """
     source, test = model.require_source(), model.span_test
-    if test is None or not model.has_weightless_rows:
+    if test is None or not model.may_have_weightless_rows:
         return collect_rows(
             source, model.row_map(form, **wanted), model.options.execution, finish, width
         )

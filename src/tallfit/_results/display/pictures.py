@@ -108,9 +108,8 @@ def added_variable(fit: Fit, column: Any) -> tuple[str, float, np.ndarray, np.nd
 
 def _bins(values: np.ndarray, count: int) -> tuple[np.ndarray, float, float]:
     low, high = float(values.min()), float(values.max())
-    low, high = (
-        (low, high) if high > low else (low - 0.5 - abs(low) / 100, high + 0.5 + abs(low) / 100)
-    )
+    if not high > low:
+        low, high = low - 0.5 - abs(low) / 100, high + 0.5 + abs(low) / 100
     return (
         np.minimum(((values - low) * (count / (high - low))).astype(np.int32), count - 1),
         low,

@@ -165,7 +165,7 @@ def _refuse_indices(model: Model, A: Any) -> None:
 
 def _named_rows(A: Any) -> list[dict[str, float]]:
     columns = as_columns(A, "A")
-    rows = np.column_stack(read_all(columns.groups, 0, columns.rows))
+    rows = np.column_stack(read_all(columns.column_groups, 0, columns.rows))
     return [dict(zip(columns.names or (), row, strict=True)) for row in rows]
 
 

@@ -51,11 +51,9 @@ class ClusterSums(NamedTuple):
 
 def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     numbered = [number_values(each) for each in keys]
-    return (
-        numbered[0]
-        if len(keys) == 1
-        else number_keys(np.column_stack([codes for codes, _ in numbered]))
-    )
+    if len(keys) == 1:
+        return numbered[0]
+    return number_keys(np.column_stack([codes for codes, _ in numbered]))
 
 
 def _joined(labels: tuple[np.ndarray, ...]) -> np.ndarray:
@@ -105,10 +103,8 @@ class WindowSums(NamedTuple):
 
     @classmethod
     def of(cls, scores: np.ndarray, lags: int) -> "WindowSums":
-        head, tail = (
-            scores[..., :lags].copy(),
-            scores[..., max(scores.shape[-1] - lags, 0) :].copy(),
-        )
+        head = scores[..., :lags].copy()
+        tail = scores[..., max(scores.shape[-1] - lags, 0) :].copy()
         return cls(lags, outer_sum(_moving_sums(scores, lags + 1)), head, tail)
 
     def then(self, later: "WindowSums") -> "WindowSums":
@@ -141,10 +137,8 @@ class ScoreRun(NamedTuple):
     def _settled(self) -> "ScoreRun":
         if not self.waiting:
             return self
-        scores = (
-            self.waiting[0] if len(self.waiting) == 1 else np.concatenate(self.waiting, axis=-1)
-        )
-        sums = WindowSums.of(scores, self.lags)
+        first, *rest = self.waiting
+        sums = WindowSums.of(np.concatenate(self.waiting, axis=-1) if rest else first, self.lags)
         return ScoreRun(self.lags, self.summed.then(sums) if self.summed else sums, [])
 
     def then(self, later: "ScoreRun") -> "ScoreRun":

@@ -48,7 +48,7 @@ def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndar
 def _given_weights(weights: Any, rows: int) -> np.ndarray:
     scalar = np.ndim(weights) == 0
     column = weight_column([weights] if scalar else weights, 1 if scalar else rows)
-    values = read_rows(column.groups[0], 0, column.rows)[0].astype(float).ravel()
+    values = read_rows(column.column_groups[0], 0, column.rows)[0].astype(float).ravel()
     if not np.all((values > 0) & np.isfinite(values)):
         raise _bad_weights()
     return values

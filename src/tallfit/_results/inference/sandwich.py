@@ -165,18 +165,15 @@ def _clustered(model: Model, groups: Any, df: float) -> Covariance:
     with_names = with_names.with_label_columns(names) if names else with_names
     source = with_names.with_labels(columns, model.tally.rows) if columns else with_names
     # A sum of scores may change basis after it is taken, and there are fewer sums than rows.
-    row_map, task = (
-        _score_map(model, np.eye(model.basis.size)),
-        partial(_cluster_part, model.basis.size),
-    )
+    row_map = _score_map(model, np.eye(model.basis.size))
+    task = partial(_cluster_part, model.basis.size)
     by_position = bool(columns) and (with_names.local or not all(map(is_dask, columns)))
     finest = combine_clusters(_pass(model, source, row_map, task, merge_clusters, by_position))
 
     clusterings = [finest]
     if len(ways) == 2:
-        keys = finest.keys[
-            :: 1 if isinstance(ways[0], str) or not names else -1
-        ]  # names came first
+        is_swapped = names and not isinstance(ways[0], str)  # names came first
+        keys = finest.keys[::-1] if is_swapped else finest.keys
         clusterings = [
             *(combine_clusters([ClusterSums([each], finest.sums)]) for each in keys),
             finest,

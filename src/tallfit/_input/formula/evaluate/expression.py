@@ -107,7 +107,7 @@ class Expression:
         return bool(self._learners())
 
     def all_columns(self) -> list[str]:
-        """Those that it reads, and those that it has yet to summarise."""
+        """Those that it reads, and those that it has yet to state_of_source."""
         summarised = [
             name
             for each in self._learners().values()

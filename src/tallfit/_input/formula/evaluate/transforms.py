@@ -14,7 +14,7 @@ from ...._engine.data.schema import Schema
 from ...._engine.data.state import State
 from ...._engine.linalg.basis import Basis
 from ...._engine.linalg.factorisation import Factorisation
-from ...._engine.passes.first_pass import summarise
+from ...._engine.passes.first_pass import state_of_source
 from ...._engine.passes.source import Execution
 from ...._errors import FormulaError
 from ...._kernels.methods import COMPENSATED
@@ -46,7 +46,7 @@ class TransformInput(NamedTuple):
     def state(self, function: Callable[[np.ndarray], np.ndarray], width: int) -> State:
         """The State of the `width` columns that `function` makes from the values."""
         encode = partial(_block, self.text, self.reader, function, width)
-        state = summarise(
+        state = state_of_source(
             self.batches.source(self.columns, encode), COMPENSATED, True, self.execution
         )
         if state is None or not state.nobs:
@@ -64,7 +64,7 @@ def _block(
     read = reader(table)
 
     def make(start: int, stop: int) -> list[np.ndarray]:
-        group = vector_columns(read(start, stop), text).groups[0]
+        group = vector_columns(read(start, stop), text).column_groups[0]
         values = read_rows(group, 0, stop - start)[0].astype(float, copy=False)
         infinite = np.isinf(values)
         return [function(np.where(infinite, np.nan, values) if infinite.any() else values)]

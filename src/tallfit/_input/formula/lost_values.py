@@ -1,61 +1,19 @@
-"""What a formula's first fit can show about its rows, at the price of another look at them."""
+"""Warning of the rows that a formula's own arithmetic has made missing."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ..._caller import warn_input
-from ..._engine.data.block import Block
 from ..._engine.data.column_groups import read_rows
-from ..._engine.data.state import State
-from ..._engine.passes.later_pass import RowMap, RowValues, reduce_rows
 from ..._engine.passes.source import Execution
-from ..columns.levels import level_list
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from .formula_design import FormulaDesign
-from .table_source import TableSource
 from .variables import Factor, Numbers, Variable
 
 _PIECE_ROWS = 1 << 16
-
-
-def without_unused_levels(
-    design: FormulaDesign, source: TableSource, state: State, execution: Execution
-) -> FormulaDesign | None:
-    """The design less the levels that only dropped or weightless rows have, if there are any."""
-    factors = design.factors()
-    if not factors or not 0 < state.nobs < state.tally.rows:
-        return None
-    labelled = replace(source, labels=tuple(factor.labels for factor in factors))
-    found = reduce_rows(
-        labelled, RowMap(state, None, with_weights=True), _used_levels, _union, execution
-    )
-    changed: dict[Variable, Factor] = {
-        factor: replace(
-            factor,
-            levels=tuple(level for level in factor.levels if level in used),
-            unused=tuple(level for level in factor.levels if level not in used),
-        )
-        for factor, used in zip(factors, found, strict=True)
-        if len(used) < len(factor.levels)
-    }
-    return design.with_factors(changed) if changed else None
-
-
-def _used_levels(block: Block, pieces: Iterator[RowValues]) -> list[set[Any]]:
-    used = np.concatenate([rows.weights > 0 for rows in pieces])
-    return [
-        set(level_list(each.levels[np.flatnonzero(np.bincount(each.codes[used]))]))
-        for each in block.labels
-    ]
-
-
-def _union(a: list[set[Any]], b: list[set[Any]]) -> list[set[Any]]:
-    return [first | second for first, second in zip(a, b, strict=True)]
 
 
 def warn_of_lost_values(design: FormulaDesign, batches: Batches, execution: Execution) -> None:
@@ -81,7 +39,7 @@ def _lost_values(variable: Variable, table: Table) -> int:
     import pandas as pd  # formulaic's own dependency
 
     readers, count = variable.expression.column_readers(table), 0
-    group = variable.group(table) if isinstance(variable, Numbers) else None
+    group = variable.column_group(table) if isinstance(variable, Numbers) else None
     for start in range(0, table.rows, _PIECE_ROWS):
         stop = min(start + _PIECE_ROWS, table.rows)
         if isinstance(variable, Factor):
