@@ -106,3 +106,13 @@ def test_a_tiny_column_does_not_disturb_the_least_norm(rng):
     coef = LinearRegression().fit(np.column_stack([tiny * 1e-14, a, b, (a + b) / 3]), y).coef_
     usual = LinearRegression().fit(np.column_stack([tiny, a, b, (a + b) / 3]), y).coef_
     assert_allclose(coef, usual * [1e14, 1, 1, 1])
+
+
+def test_the_least_norm_of_wide_smooth_float32_data_still_fits_it(rng):
+    peaks = np.exp(-((np.linspace(0, 1, 400) - rng.random((30, 1))) ** 2) / 0.005)
+    X = (rng.random((60, 30)) @ peaks + 1e-4 * rng.normal(size=(60, 400))).astype(np.float32)
+    y = rng.normal(size=60)
+    model = LinearRegression().fit(X, y)
+    rounding = np.abs(X) @ np.abs(model.coef_) * 2.0**-23
+    assert np.all(np.abs(model.predict(X.astype(float)) - y) < rounding)
+    assert rounding.max() < 0.03

@@ -11,8 +11,10 @@ from ._engine.data.schema import Schema
 from ._errors import TallfitError
 from ._extras import import_extra
 from ._fitting.accumulator import Accumulator, fit_of_least_norm
-from ._input.columns.kinds import Kind, column_kind, is_table
+from ._input.columns.kinds import Kind, column_kind, is_dask, is_table
+from ._input.columns.row_order import require_dask_order
 from ._input.columns.tables import Table
+from ._input.sources.dask_partitions import computed_together
 
 import_extra("sklearn", "sklearn")
 
@@ -82,10 +84,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit these rows alone."""
+        # A refit that fails must not leave the earlier one half there.
         for name in ("coef_", "intercept_", "rank_", "result_", "_accumulator"):
-            self.__dict__.pop(
-                name, None
-            )  # a refit that fails must not leave the earlier one half there
+            self.__dict__.pop(name, None)
         return self._add(X, y, sample_weight, first=True)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -96,19 +97,17 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._add(X, y, sample_weight, first=not hasattr(self, "_accumulator"))
 
     def _add(self, X: Any, y: Any, weights: Any, first: bool) -> Self:
-        X, y, weights = map(_unmasked, (X, y, weights))
+        X, y, weights = map(_unmasked, computed_together(X, y, weights))
         if columns := _frame_columns(X):
             y = validate_data(self, X, y, reset=first, skip_check_array=True)[1]
             y = check_array(y, input_name="y", ensure_2d=False, **_AS_GIVEN)
         else:
             as_given = _AS_GIVEN, _AS_GIVEN | {"ensure_2d": False}
             X, y = validate_data(self, X, y, reset=first, validate_separately=as_given)
-        if weights is not None:
-            weights = (
-                np.full(len(X), weights)
-                if isinstance(weights, numbers.Real)
-                else np.asarray(weights)
-            )
+        if isinstance(weights, numbers.Real):
+            weights = np.full(len(X), weights)
+        elif weights is not None:
+            weights = np.asarray(weights)
         threads = None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
         accumulator = (
             Accumulator(intercept=self.fit_intercept, threads=threads)
@@ -132,6 +131,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if is_dask(X):
+            require_dask_order([X], "A result for each row")
         X = validate_data(self, _unmasked(X), reset=False, **_AS_GIVEN)
         with np.errstate(invalid="ignore"):
             predictions = X @ self.coef_.T + self.intercept_

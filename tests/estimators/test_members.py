@@ -266,3 +266,8 @@ def test_a_duration_is_not_a_row_count(rng, window):
         tallfit.fit_rolling(X, y, window)
     with pytest.raises(tallfit.InputTypeError, match="whole number"):
         tallfit.fit_rolling(X, y, 9, min_rows=window)
+
+
+def test_a_name_in_place_of_the_labels_is_refused(rng):
+    with pytest.raises(tallfit.InputTypeError, match="labels themselves"):
+        tallfit.fit_groups(rng.normal(size=(9, 1)), rng.normal(size=9), "g")

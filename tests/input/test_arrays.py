@@ -147,6 +147,7 @@ REFUSALS = [
     ({"weights": np.ones((6, 2))}, "weights has 2 columns"),
     ({"y": SMALL_Y * np.nan, "missing": "drop"}, "6 have a missing value"),
     ({"method": "svd"}, "method must be one of.*'auto'"),
+    ({"method": np.array(["auto", "qr"])}, "method must be one of"),
     ({"missing": "omit"}, "missing must be one of"),
     ({"threads": 0}, "threads must be at least 1"),
     ({"threads": 1.5}, "threads must be a whole number"),

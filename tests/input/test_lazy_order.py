@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from problems import ordinary
 
 import tallfit
+from tallfit.sklearn import LinearRegression
 
 
 @pytest.fixture(autouse=True)
@@ -199,3 +200,66 @@ def test_a_library_that_is_too_old_is_named(frame, monkeypatch, library, version
         tallfit.MissingExtraError, match=f"{library.__name__} .* later, and {version}"
     ):
         tallfit.lm("y ~ x", lazy)
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_dask_chunks_are_computed_with_their_targets(frame, shuffle):
+    lazy = SHUFFLES[shuffle](dd.from_pandas(frame, 6))
+    X, y, expected = lazy[["x"]], lazy.y, tallfit.fit(frame[["x"]], frame.y)
+    for _ in range(3):
+        for fit in (
+            tallfit.Accumulator().update(X, y).fit(),
+            tallfit.fit_chunks([(X, y)]),
+            LinearRegression().fit(X, y).result_,
+        ):
+            assert fit.names == expected.names
+            assert_allclose(fit.coef, expected.coef)
+    for by_position in (
+        lambda: tallfit.Accumulator().update(X, frame.y.to_numpy()),
+        lambda: tallfit.lm("y ~ x", {"x": lazy.x, "y": y}),
+        lambda: tallfit.lm("y ~ x", frame, weights=y**2),
+        lambda: LinearRegression().fit(X, y).predict(X),
+    ):
+        with pytest.raises(tallfit.InputError, match="persist"):
+            by_position()
+
+
+def test_a_shuffle_counts_though_its_column_is_not_read(frame):
+    lazy = dd.from_pandas(frame, 4)
+    lazy = lazy.assign(m=lazy.groupby("k").x.transform("mean", meta=("m", float)))
+    fit, rows = tallfit.lm("y ~ x", lazy), lazy.compute()
+    for by_position in (
+        lambda: fit.predict(lazy),
+        lambda: fit.robust("cluster", groups=rows.k.to_numpy()),
+        lambda: tallfit.fit(lazy[["x"]], rows.y.to_numpy()),
+    ):
+        with pytest.raises(tallfit.InputError, match="persist"):
+            by_position()
+
+
+def test_hac_on_a_frame_that_was_sorted_with_ties(frame):
+    fit = tallfit.lm("y ~ x", dd.from_pandas(frame, 6).sort_values("k"))
+    expected = tallfit.lm("y ~ x", frame).robust("HC0").stderr
+    for _ in range(6):
+        assert_allclose(fit.robust("HAC", lags=0).stderr, expected)
+
+
+def test_a_sort_with_ties_does_not_fix_the_order_of_a_join(frame):
+    plan = pl.from_pandas(frame).lazy().join(pl.from_pandas(FIRMS).lazy(), on="k")
+    fit = tallfit.lm("y ~ x", frame)
+    with pytest.raises(tallfit.InputError, match="no two rows share"):
+        fit.predict(plan.sort("g"))
+    apart = plan.sort("g", "t", descending=True)
+    assert_allclose(fit.predict(apart), fit.predict(apart.collect()))
+
+
+def test_labels_for_a_stream_of_frames_must_be_in_its_order(frame):
+    parts = [part for _, part in frame.groupby(frame.t % 3)]
+    expected = tallfit.lm("y ~ x", frame).robust("cluster", groups="k").stderr
+    labels = pd.concat(parts).k
+    for tables in (parts, [part.reset_index(drop=True) for part in parts]):
+        for fit in (tallfit.lm("y ~ x", tables), tallfit.fit_chunks([(e.x, e.y) for e in tables])):
+            assert_allclose(fit.robust("cluster", groups=labels).stderr, expected)
+            if tables is parts:
+                with pytest.raises(tallfit.InputError, match="different pandas indexes"):
+                    fit.robust("cluster", groups=frame.k)

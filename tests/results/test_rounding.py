@@ -183,3 +183,19 @@ def test_a_level_that_looks_like_alpha_is_warned_of(rng):
         with pytest.warns(tallfit.InputWarning, match=r"coverage, not alpha.*level=0\.9\b"):
             call(0.1)
         call(0.5)
+
+
+def test_noise_beside_a_large_offset_is_not_rounding(rng, exact_method):
+    i, u = np.arange(300), rng.normal(size=300)
+    X, y = np.c_[i, u], 1000 * i + np.round(30 * (u + rng.normal(size=300))).astype(int)
+    fit = tallfit.fit(X, y + 1_700_000_000_000_000, method=exact_method)
+    assert_allclose(fit.tvalues[1:], tallfit.fit(X, y).tvalues[1:], rtol=1e-9)
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e9, 1e13])
+@pytest.mark.parametrize("n", [30, 50_000])
+def test_an_exact_fit_beside_an_offset(rng, exact_method, offset, n):
+    X = rng.normal(size=(n, 6)) + np.eye(6)[3] * offset / 100
+    fit = tallfit.fit(X, offset + X[:, :4] @ [1.1, 2.3, -3.7, 0.9], method=exact_method)
+    assert np.isinf(fit.tvalues[1:4]).all()
+    assert np.isnan(fit.tvalues[5:]).all()

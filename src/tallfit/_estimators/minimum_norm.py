@@ -14,9 +14,9 @@ def minimum_norm(estimate: Estimate, intercept: bool) -> np.ndarray:
     coef = np.nan_to_num(np.atleast_2d(estimate.coef).T)
     if estimate.rank == len(coef):
         return coef
-    relations, aliased = estimate.basis.relations(), ~estimate.basis.kept
+    (relations, involved), aliased = estimate.basis.relations(), ~estimate.basis.kept
     # The other rows would only bring in their rounding, and their coefficients may be huge.
-    involved = relations.any(axis=1) & (np.arange(len(coef)) >= intercept)
+    involved[: int(intercept)] = False
     if involved.any():
         left, sizes, right = np.linalg.svd(relations[involved], full_matrices=False)
         shrunk = sizes / np.hypot(1.0, sizes) / np.hypot(1.0, sizes)

@@ -79,7 +79,8 @@ def orthogonalize(X: Any, *, threads: int | None = None) -> tuple[np.ndarray, np
     gamma[np.ix_(kept, kept)] = r / lengths[:, None]
     if kept.all():
         return q, gamma
-    gamma[np.ix_(kept, ~kept)] = gamma[np.ix_(kept, kept)] @ basis.relations()[kept]
+    relations, involved = basis.relations()
+    gamma[np.ix_(kept, ~kept)] = gamma[np.ix_(kept, involved)] @ relations[involved]
     z = np.zeros((block.rows, p), order="F")
     z[:, kept] = q
     return z, gamma

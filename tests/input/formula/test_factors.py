@@ -197,3 +197,19 @@ def test_a_label_that_is_changed_is_noticed(rng, gap):
         with pytest.raises(tallfit.DataChangedError):
             fit.residuals()
         data["g"][row] -= gap
+
+
+@pytest.mark.parametrize("term", ["c.str.strip()", "I(c)", "raw"])
+def test_numbers_as_text_are_refused_under_any_expression(rng, term):
+    text = pd.Series([f"{value:.3f}" for value in rng.random(90)])
+    data = pd.DataFrame({"y": rng.random(90), "c": text, "raw": text.str.encode("ascii")})
+    with pytest.raises(tallfit.FormulaError, match="mostly reads as numbers"):
+        tallfit.lm(f"y ~ {term}", data)
+
+
+@pytest.mark.parametrize("step", [1, 1000])
+@pytest.mark.parametrize("is_arrow", [False, True])
+def test_times_of_day_as_levels(step, is_arrow):
+    times = pl.Series([step * (i % 3) for i in range(9)]).cast(pl.Time)
+    data = pl.DataFrame({"t": times, "y": np.arange(9.0)})
+    assert_allclose(tallfit.lm("y ~ C(t)", data.to_arrow() if is_arrow else data).coef, [3, 1, 2])

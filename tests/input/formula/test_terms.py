@@ -158,3 +158,47 @@ def test_the_operators_expand_as_formulaics_do(expression, rest):
     expected = [str(term) for term in formulaic.Formula(f"y ~ {expression}{rest}").rhs]
     names = tallfit.lm(f"y ~ {expression}{rest}", data).names
     assert [name.replace("Intercept", "1") for name in names] == expected
+
+
+@pytest.mark.parametrize("spline", ["cr(a, df=4", "bs(a, df=5, include_intercept=True"])
+def test_a_spline_that_is_zero_outside_its_bounds_keeps_every_column(spline):
+    a = np.linspace(-2, 2, 41)
+    data = pd.DataFrame({"a": a, "y": (abs(a) <= 1) * (2 + a) + 0.1 * np.sin(9 * a)})
+    term = f'{spline}, lower_bound=-1, upper_bound=1, extrapolation="zero")'
+    X = np.c_[np.ones(41), formulaic.model_matrix(f"0 + {term}", data)]
+    assert_allclose(tallfit.lm(f"y ~ {term}", data).rss, np.linalg.lstsq(X, data.y, rcond=None)[1])
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x/100", "does not divide"),
+        ("y ~ (x + 1)/2", "does not divide"),
+        ("y ~ x + 2:x", "x twice"),
+        ("y ~ . - X", "'X', which is not a column"),
+        ("y ~ x + y", "both sides"),
+    ],
+)
+def test_a_formula_that_would_fit_another_model_is_refused(formula, message):
+    with pytest.raises(tallfit.FormulaError, match=message):
+        tallfit.lm(formula, SMALL)
+
+
+def test_the_callers_own_scale_is_not_replaced_in_silence():
+    def scale(values):
+        return values / 100
+
+    with pytest.raises(tallfit.FormulaError, match="Rename yours"):
+        tallfit.lm("y ~ scale(x)", SMALL)
+
+
+def test_a_librarys_scale_does_not_displace_the_formulas():
+    from sklearn.preprocessing import scale  # noqa: F401
+
+    slope = tallfit.lm("y ~ x", SMALL).coef[1] * SMALL.x.std()
+    assert_allclose(tallfit.lm("y ~ scale(x)", SMALL).coef[1], slope)
+
+
+def test_the_remedy_for_a_bare_alternative_tests_it_too():
+    with pytest.raises(tallfit.FormulaError, match=r"Write I\(\(x==1\) \| \(x== 2\)\)"):
+        tallfit.lm("y ~ I(x==1|2)", SMALL)

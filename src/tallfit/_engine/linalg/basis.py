@@ -165,17 +165,18 @@ class Basis:
         allowed = np.abs(scaled) @ np.abs(null) + np.outer(sizes, self._norms[self._aliased])
         return np.abs(scaled @ null) > 1e-9 * allowed
 
-    def relations(self) -> np.ndarray:
+    def relations(self) -> tuple[np.ndarray, np.ndarray]:
         """coefficients x aliased: each aliased column's fit on the kept ones.
 
-        A share too small to tell from that column's rounding is zero.
+        Also, for each coefficient, whether any of its shares is more than rounding.
         """
         null = -self._residual_coefficients(self._aliased)
         null[self._aliased] = 0.0
         shares = np.abs(null) * self._norms[:, None]
         noise = self._state.precision[: self.size] @ shares
-        null[shares * self.size < noise] = 0.0
-        return (null * self._scale[:, None] / self._scale[self._aliased])[self._first :]
+        is_involved = (shares * self.size > noise).any(axis=1)
+        in_users_units = null * self._scale[:, None] / self._scale[self._aliased]
+        return in_users_units[self._first :], is_involved[self._first :]
 
     def span_test(self) -> SpanTest:
         aliased, state = self._aliased, self._state

@@ -39,11 +39,14 @@ class Source(ABC):
         """All the rows, if they are at hand and too few to be worth threads or a progress bar."""
         return None
 
-    def require_order(self, purpose: str, by_sorting: bool = False) -> None:  # noqa: B027
+    def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
         """Refuse if the rows may come in another order than their user would get them in.
 
         by_sorting  it is enough that they are sorted, even if ties may fall either way
+
+        Returns whether the order is fixed, ties and all.
         """
+        return True
 
 
 def reduce_block(

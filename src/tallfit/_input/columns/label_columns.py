@@ -7,8 +7,9 @@ import numpy as np
 from ..._engine.data.labels import Labels, number_values
 from ..._errors import FormulaError, InputError, InputTypeError
 from .arrays import is_null
-from .kinds import as_arrow, as_series, is_instance, is_table
+from .kinds import as_arrow, as_series, is_dask, is_instance, is_table
 from .levels import joint_order, object_array, sort_levels
+from .row_order import require_dask_order
 from .tables import Table
 
 
@@ -121,6 +122,19 @@ def _zoned_labels(series: Any) -> Labels:
     return _ordered(codes, object_array(moments))
 
 
+def _time_labels(column: Any) -> Labels:
+    """Times of day. Python's own type would lose nanoseconds, so those are spelt out."""
+    if is_instance(column, "polars", "Series"):
+        nanoseconds = column.to_physical().to_numpy()
+    else:
+        nanoseconds = column.cast("time64[ns]").cast("int64").to_numpy()
+    levels, codes = np.unique(nanoseconds, return_inverse=True)
+    moments = levels.astype("M8[ns]")
+    times = [each.time() for each in moments.astype("M8[us]").tolist()]
+    texts = [str(each).partition("T")[2] for each in moments]
+    return Labels(codes, object_array(texts if (levels % 1000).any() else times))
+
+
 def _series_labels(series: Any, where: str) -> Labels:
     import narwhals as nw
 
@@ -138,6 +152,8 @@ def _series_labels(series: Any, where: str) -> Labels:
         return _with_nulls(_series_labels(series.drop_nulls(), where), null)
     if dtype in (nw.Struct, nw.List, nw.Array, nw.Int128, nw.UInt128):
         return _array_labels(object_array(map(_hashable, series.to_list())), where)
+    if dtype == nw.Time and not is_instance(native, "pandas", "Series"):
+        return _time_labels(native)
     if getattr(dtype, "time_zone", None):
         return _zoned_labels(series)
     if dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
@@ -165,6 +181,8 @@ def _arrow_labels(column: Any, where: str) -> Labels:
 
 
 def as_labels(values: Any, where: str) -> Labels:
+    if is_dask(values):
+        require_dask_order([values], f"Matching {where} to the rows by position")
     if is_table(values) and len((table := Table(values, where)).names) == 1:
         values = table.column(table.names[0])
     if isinstance(values, list | tuple) or is_instance(values, "pandas", "MultiIndex"):

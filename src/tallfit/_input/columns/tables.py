@@ -12,7 +12,8 @@ from ..._engine.data.column_groups import READABLE, Deferred, dtype_precision
 from ..._errors import InputError, InputTypeError
 from ..._wording import listing, suggestion
 from .arrays import Columns, array_columns, text_error, time_error
-from .kinds import Kind, as_series, column_kind, is_instance, is_table
+from .kinds import Kind, as_series, column_kind, is_dask, is_instance, is_table
+from .row_order import require_dask_order
 
 #: As Polars and Arrow spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
@@ -199,6 +200,8 @@ def vector_columns(value: Any, where: str) -> Columns:
     """Anything but a table."""
     if type(value) is np.ndarray:
         return array_columns(value, where)
+    if is_dask(value):
+        require_dask_order([value], f"Matching {where} to the rows by position")
     name, buffers = getattr(value, "name", None), _own_buffers(value)
     names = None if name is None or name == "" else (str(name),)
     if buffers:

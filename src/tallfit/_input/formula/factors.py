@@ -95,7 +95,12 @@ def ordered_levels(variable: ParsedVariable, found: FoundLevels, is_plain_text: 
 
 def _check_not_numerals(variable: ParsedVariable, levels: list[Any]) -> None:
     """Numbers or dates that were read as text would each get a dummy."""
-    texts = {level: level.strip() for level in levels if isinstance(level, str)}
+    decoded = (each.decode("latin-1") if isinstance(each, bytes) else each for each in levels)
+    texts = {
+        level: text.strip()
+        for level, text in zip(levels, decoded, strict=True)
+        if isinstance(text, str)
+    }
     if len(texts) == len(levels) and all(map(str.isdecimal, texts.values())):
         return  # codes
     markers = [level for level, text in texts.items() if text.lower() in _MISSING_MARKERS]

@@ -111,7 +111,7 @@ def _draft(
     if column is not None:
         # A batch that lacks the column is named by the pass itself.
         kinds = {column_kind(each.column(column)) for each in samples if column in each}
-        is_factor = is_explicit or kinds & {Kind.TEXT, Kind.CATEGORIES}
+        is_factor = is_explicit or bool(kinds & {Kind.TEXT, Kind.CATEGORIES})
         return _Draft(parsed, None if is_factor else ("",), Kind.TEXT in kinds and not is_explicit)
     parsed = parsed._replace(expression=parsed.expression.learnt(batches, execution))
     sample = samples[0] if parsed.expression.is_row_wise else batches.whole(parsed.name)
@@ -120,8 +120,9 @@ def _draft(
         return _Draft(parsed, tuple(f"[{key}]" for key in value))
     if np.ndim(value) == 2:
         return _Draft(parsed, tuple(f"[{j}]" for j in range(np.shape(value)[1])))
-    is_text = column_kind(value) in (Kind.TEXT, Kind.CATEGORIES) or _is_blank_text(value)
-    return _Draft(parsed, None if is_explicit or is_text else ("",))
+    is_text = column_kind(value) is Kind.TEXT or _is_blank_text(value)
+    is_factor = is_explicit or is_text or column_kind(value) is Kind.CATEGORIES
+    return _Draft(parsed, None if is_factor else ("",), is_text and not is_explicit)
 
 
 def _is_blank_text(sample: Any) -> bool:

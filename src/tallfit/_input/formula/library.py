@@ -9,6 +9,8 @@ from ..._errors import FormulaError
 from ..._extras import import_extra
 
 CONTRAST_NAMES = ("contr", "Treatment", "Sum", "Poly", "Helmert", "Diff")
+#: Libraries whose `scale` or `poly` a caller may have imported, and does not mean in a formula.
+HAVE_NAMESAKES = {"formulaic", "numpy", "patsy", "scipy", "sklearn", "statsmodels"}
 SPLINES = ("bs", "cr", "cs", "cc")
 
 

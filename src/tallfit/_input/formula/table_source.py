@@ -40,12 +40,11 @@ class TableSource(UserSource):
     def may_reorder(self) -> bool:  # type: ignore[override]
         return not self.batches.is_whole
 
-    @property
-    def row_index(self) -> Any:
-        return self._opened().row_index
+    def check_index(self, index: Any, name: str) -> None:
+        self._opened().check_index(index, name)
 
-    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
-        self._opened().require_order(purpose, by_sorting)
+    def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
+        return self._opened().require_order(purpose, by_sorting)
 
     def with_offsets(self) -> Source:
         return self._opened().with_offsets()

@@ -11,11 +11,11 @@ from ..._engine.passes.source import Execution, reduce_blocks
 from ..._errors import FormulaError, InputError, InputTypeError
 from ..._extras import check_version
 from ..columns.kinds import is_instance, is_table
+from ..columns.row_order import require_polars_order
 from ..columns.tables import Table
 from .chunks import StreamSource, errors_in
 from .dask_source import DaskSource, reduce_partitions
 from .parquet import dataset_batches
-from .row_order import require_polars_order
 from .user_source import UserSource
 
 T = TypeVar("T")
@@ -127,13 +127,16 @@ class _Stream(Batches):
     @abstractmethod
     def _read(self, columns: list[str]) -> Iterable[Any]: ...
 
-    def require_order(self, purpose: str) -> None:
+    def require_order(self, purpose: str, by_sorting: bool) -> bool:
         """As for a Source."""
+        return True
+
+    def indexes(self) -> Iterable[Any]:
+        """The pandas index of each batch, if they have one."""
+        return ()
 
     def source(self, columns: list[str], encode: Encode) -> UserSource:
-        return _StreamedRows(
-            partial(self._read, self._checked(columns)), encode, self.require_order
-        )
+        return _StreamedRows(self, partial(self._read, self._checked(columns)), encode)
 
     def reduce(
         self,
@@ -155,14 +158,12 @@ class _Stream(Batches):
 
 
 class _StreamedRows(StreamSource):
-    def __init__(
-        self, read: Callable[[], Iterable[Any]], encode: Encode, check_order: Callable[[str], None]
-    ) -> None:
-        super().__init__(read, partial(_to_block, encode), "batch")
-        self._check_order = check_order
+    def __init__(self, stream: _Stream, read: Callable[[], Iterable[Any]], encode: Encode) -> None:
+        super().__init__(read, partial(_to_block, encode), "batch", stream.indexes)
+        self._stream = stream
 
-    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
-        self._check_order(purpose)
+    def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
+        return self._stream.require_order(purpose, by_sorting)
 
 
 class _TableList(_Stream):
@@ -171,6 +172,9 @@ class _TableList(_Stream):
 
     def samples(self, columns: list[str]) -> list[Table]:
         return [*map(Table, self._read(columns))] or [self._header]
+
+    def indexes(self) -> Iterable[Any]:
+        return (Table(each).row_index for each in self._read([]))
 
     def _read(self, columns: list[str]) -> Iterable[Any]:
         return (each for each in self._data if Table(each).rows)
@@ -181,8 +185,8 @@ class _PolarsPlan(_Stream):
         check_version("polars", "Reading a LazyFrame in batches")
         super().__init__(plan, plan.collect_schema().to_frame())
 
-    def require_order(self, purpose: str) -> None:
-        require_polars_order(self._data, purpose)
+    def require_order(self, purpose: str, by_sorting: bool) -> bool:
+        return require_polars_order(self._data, purpose, by_sorting)
 
     def _read(self, columns: list[str]) -> Iterable[Any]:
         import polars as pl

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +12,9 @@ from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Execution, reduce_blocks
 from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_instance, is_table
+from ..columns.tables import check_same_index, row_index
 from .arguments import make_block
+from .dask_partitions import computed_together
 from .user_source import UserSource
 
 T = TypeVar("T")
@@ -59,6 +62,7 @@ def one_row(X: Any) -> Any:
 
 def chunk_block(X: Any, y: Any, weights: Any, like: Schema | None) -> Block:
     """As `make_block`, but a chunk may also be one bare row: p values, and y's value."""
+    X, y, weights = computed_together(X, y, weights)
     if _is_bare_row(X, y, like):
         X, y = one_row(X), np.asanyarray(y).reshape(1, -1)
         y = y[:, 0] if y.shape[1] == 1 else y
@@ -70,6 +74,7 @@ class StreamSource(UserSource):
     """Items that are made into blocks, one after another, on the calling thread.
 
     to_block  is given the Schema that the block must have, once there is one
+    indexes   gives each item's pandas index, or None
     """
 
     def __init__(
@@ -77,11 +82,19 @@ class StreamSource(UserSource):
         items: Callable[[], Iterable[Any]],
         to_block: Callable[[Any, Schema | None], Block],
         noun: str,
+        indexes: Callable[[], Iterable[Any]],
         like: Schema | None = None,
         rereadable: bool = True,
     ) -> None:
         self._items, self._to_block, self._noun, self._like = items, to_block, noun, like
-        self.rereadable = rereadable
+        self._indexes, self.rereadable = indexes, rereadable
+
+    def check_index(self, index: Any, name: str) -> None:
+        """Items may each be numbered afresh, so only the same labels in another order are wrong."""
+        found = list(takewhile(lambda each: each is not None, self._indexes()))
+        own = found[0].append(found[1:]) if found else index[:0]
+        if len(own) == len(index) and own.isin(index).all() and index.isin(own).all():
+            check_same_index({"The data": own, name: index})
 
     def _blocks(self) -> Iterator[Block]:
         rows, like = 0, self._like
@@ -115,4 +128,9 @@ def chunk_source(chunks: Any, like: Schema | None = None) -> UserSource:
             f"one, not {type(chunks).__name__}."
         )
     items = (lambda: chunks) if isinstance(chunks, Iterable) else chunks
-    return StreamSource(items, _unpack, "chunk", like, not isinstance(chunks, Iterator))
+
+    def indexes() -> Iterator[Any]:
+        for chunk in items():
+            yield next((each for each in map(row_index, chunk) if each is not None), None)
+
+    return StreamSource(items, _unpack, "chunk", indexes, like, not isinstance(chunks, Iterator))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._errors import InputError
 from ..columns.kinds import is_dask, is_dask_frame, unwrapped
-from .row_order import dask_shuffles, unordered_dask
+from ..columns.row_order import dask_shuffles, require_dask_order, unordered_dask
+from ..columns.tables import row_index
 
 
 class Partitions(NamedTuple):
@@ -112,6 +113,8 @@ def partition(arguments: dict[str, Any]) -> Partitions:
     leading = next(iter(parts.values()))
     others = {name: value for name, value in arguments.items() if name not in parts}
     shuffles = dask_shuffles(leading[0]) if others else None
+    if in_memory := [name for name, value in others.items() if not is_dask(value)]:
+        require_dask_order([*frames.values()], f"Matching {in_memory[0]} to the rows by position")
     for name, value in others.items():
         if shuffles != (dask_shuffles(value) if is_dask(value) else set()):
             raise unordered_dask(f"Matching {name} to the rows by position")
@@ -124,3 +127,26 @@ def partition(arguments: dict[str, Any]) -> Partitions:
         if len(parts[name]) != len(leading):
             raise _not_alike(name)
     return Partitions(list(zip(*map(parts.__getitem__, arguments), strict=True)), lengths)
+
+
+def _joined(pieces: tuple[Any, ...]) -> Any:
+    if row_index(pieces[0]) is not None:
+        import pandas as pd
+
+        return pd.concat(pieces)
+    return (np.ma if any(map(np.ma.isMaskedArray, pieces)) else np).concatenate(pieces)
+
+
+def computed_together(X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+    """The arguments in memory. Computed apart, Dask collections could each be in another order."""
+    arguments = {"X": X, "y": y, "weights": weights}
+    if not (is_dask(X) or is_dask(y) or is_dask(weights)):
+        return X, y, weights
+    from dask import compute
+
+    given = {name: value for name, value in arguments.items() if hasattr(value, "__len__")}
+    by_argument = dict(
+        zip(given, zip(*compute(*partition(given).pieces), strict=True), strict=True)
+    )
+    lazy = {name: _joined(by_argument[name]) for name in given if is_dask(given[name])}
+    return tuple((arguments | lazy).values())

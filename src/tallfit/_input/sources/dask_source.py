@@ -13,11 +13,11 @@ from ..._extras import check_version
 from ..._progress import dask_progress
 from ..columns.kinds import is_dask, is_dask_frame
 from ..columns.label_columns import as_labels, check_label_count
+from ..columns.row_order import require_dask_order
 from ..columns.tables import check_same_index, row_index
 from .arguments import NO_TARGET, check_width, make_block
 from .chunks import errors_in
 from .dask_partitions import Partitions, partition
-from .row_order import require_dask_order
 from .user_source import UserSource
 
 T = TypeVar("T")
@@ -107,8 +107,10 @@ class DaskSource(UserSource):
                 return first.append(rest)
         return None
 
-    def require_order(self, purpose: str, by_sorting: bool = False) -> None:
-        require_dask_order(self._partitions.pieces[0], purpose, by_sorting)
+    def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
+        # As the user holds them: reading fewer columns may spare a shuffle that the user gets.
+        held = [*filter(is_dask, self._arguments.values())]
+        return require_dask_order([*held, *self._partitions.pieces[0]], purpose, by_sorting)
 
     def with_offsets(self) -> Source:
         counted = self._partitions._replace(lengths=self._partitions.counted())

@@ -11,8 +11,8 @@ from ..._engine.passes.source import Execution, Source
 from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_dask, is_table
 from ..columns.label_columns import as_labels, check_label_count
+from ..columns.row_order import require_dask_order
 from ..columns.tables import Table, check_same_index, row_index
-from .row_order import require_dask_order
 
 T = TypeVar("T")
 
@@ -22,6 +22,10 @@ class UserSource(Source):
     def row_index(self) -> Any:
         """The pandas index of the rows, if they have one."""
         return None
+
+    def check_index(self, index: Any, name: str) -> None:
+        """Refuse values whose pandas index is not that of the rows."""
+        check_same_index({"The data": self.row_index, name: index})
 
     def whole_block(self) -> Block:
         """All the rows at once, readable, as many fits need them."""
@@ -52,7 +56,7 @@ class UserSource(Source):
             values = values.compute()
         index = Table(values, name).row_index if is_table(values) else row_index(values)
         if index is not None:
-            check_same_index({"The data": self.row_index, name: index})
+            self.check_index(index, name)
         return values
 
 

@@ -21,8 +21,9 @@ from ..layout.state_layout import Cells, RawState, Sums
 from .elimination import factor
 from .factor_layout import FactorRows, add_multiple, choose_pair
 
-#: Residuals this small beside the sizes of y and of the terms that fit it are only rounding.
-_EXACT_FIT = 1e-14
+#: Residuals this small beside the sizes of y and of the terms that fit it are only rounding: that
+#: of float64 itself, and what arithmetic may add, which is measured without their offsets.
+_STORED, _COMPUTED = 2.0**-50, 2e-14
 
 NAN = float("nan")
 
@@ -105,10 +106,13 @@ class _Substitution(FactorRows):
         with self.span(k, self.q) as j:
             out.put(cell(REMAINDER, j), self.restore_intercept(j) * units.get(j))
         with self.span(k, self.q) as j:
-            size = Var(self.norm.get(j))
+            size, shifted = Var(self.norm.get(j)), Var(source.diagonal.hi.get(j))
             with loop(0, k) as i:
-                size.value += abs(self.inverse(i).hi.get(j)) * self.norm.entry(i)
-            out.put(cell(ROUNDING, j), size.value * _EXACT_FIT * units.get(j) * weight_unit)
+                coef = abs(self.inverse(i).hi.get(j))
+                size.value += coef * self.norm.entry(i)
+                shifted.value += select(i == 0, 0.0, coef * source.diagonal.hi.entry(i) * coef)
+            rounding = size.value * _STORED + sqrt(abs(shifted.value)) * _COMPUTED
+            out.put(cell(ROUNDING, j), rounding * units.get(j) * weight_unit)
         with loop(0, k) as i, self.span(k, self.q) as j:
             unit = select(i == 0, 1.0, source.scale.entry(i)) * units.get(j)
             kept = self.inverse_pivot.hi.entry(i) > 0

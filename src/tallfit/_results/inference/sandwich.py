@@ -205,9 +205,9 @@ def _autocorrelated(model: Model, lags: int, df: float) -> Covariance:
             f"lags must be below the {model.state.nobs} rows that were used, and is {lags}."
         )
     source, row_map = model.require_source(), _score_map(model, model.basis.whitener)
-    source.require_order("A HAC covariance", by_sorting=True)
+    is_fixed = source.require_order("A HAC covariance", by_sorting=True)
     task = partial(_autocorrelated_part, lags)
-    meat = _pass(model, source, row_map, task, ScoreRun.then, in_order=True).total()
+    meat = _pass(model, source, row_map, task, ScoreRun.then, in_order=is_fixed).total()
     return Covariance(f"HAC, {lags} lags", df, meat, _noise(model, [meat]))
 
 

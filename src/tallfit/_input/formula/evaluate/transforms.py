@@ -182,6 +182,8 @@ class Spline(Transform):
 
     @property
     def spans_constant(self) -> bool:
+        if self.options.get("extrapolation") == "zero":
+            return False
         if self.name == "bs":
             return bool(self.options.get("include_intercept"))
         return self.options.get("constraints") is None

@@ -1,5 +1,6 @@
 """What a formula's operators do to its terms."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -55,6 +56,13 @@ class Algebra(NamedTuple):
                 "In a formula the only numbers are 0 and 1, for the intercept. Write arithmetic "
                 "inside I(), as in I(2 * x), and a column that is named by a number in backticks."
             )
+        counts = Counter(frozenset(term.variables) for term in terms)
+        if twins := [term for term in terms if counts[frozenset(term.variables)] > 1]:
+            product = " * ".join(map(self.spell, twins[0].variables))
+            raise FormulaError(
+                f"The formula has {product} twice, with different multipliers: its / and * make "
+                f"interactions. Write arithmetic inside I(), as in I({product} / 100)."
+            )
         return sorted(terms, key=lambda term: len(term.variables))
 
     def _expand(self, tree: Any) -> _Terms:
@@ -91,6 +99,11 @@ class Algebra(NamedTuple):
             return {key: term for key, term in left.items() if key not in right}
         if symbol in ("/", "in"):
             outer, inner = (left, right) if symbol == "/" else (right, left)
+            if any(term.multiplier != 1 and not term.variables for term in inner.values()):
+                raise FormulaError(
+                    "In a formula, / nests one term in another, and does not divide. "
+                    "Write arithmetic inside I(), as in I(x / 100)."
+                )
             within = reduce(ParsedTerm.times, outer.values(), ParsedTerm(()))
             return _distinct(map(within.times, inner.values()), outer)
         if left.keys() == right.keys():

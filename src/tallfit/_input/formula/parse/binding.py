@@ -62,6 +62,7 @@ class _Binder(ast.NodeTransformer):
         if name == "C":
             raise FormulaError(f"In {self._text}, C() must be outermost. Move it there.")
         if name in TRANSFORMS and node.args:
+            scope.check_not_redefined(name)
             return self._learning(name, node)
         if syntax.is_aggregate(node) and node is not self._aggregate:
             inner = bind(node, scope, self._text, is_aggregate=True)

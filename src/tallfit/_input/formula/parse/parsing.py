@@ -61,11 +61,8 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
         left, right = _sides(formula, parse_grammar(masked.text, operands.number_of))
     except SyntaxError as error:
         odd = [name for name in columns if name in masked.text and _needs_backticks(name)]
-        hint = (
-            f" If {max(odd, key=len)!r} is the column, write {spelling(max(odd, key=len))}."
-            if odd
-            else ""
-        )
+        longest = max(odd, key=len, default="")
+        hint = f" If {longest!r} is the column, write {spelling(longest)}." if odd else ""
         reason = masked.as_written(error.msg).rstrip(".")
         raise FormulaError(f"The formula {formula!r} cannot be parsed: {reason}.{hint}") from error
 
@@ -80,6 +77,12 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
     terms = algebra.terms(right)
     products = [term for term in terms if term.variables]
     variables = responses | operands.variables_of(products)
+    operands.check_columns()
+    if both := [term for term in targets if term in products]:
+        raise FormulaError(
+            f"{operands.spelling(both[0].variables[0])} is on both sides of the ~, and would fit "
+            "itself exactly. Leave it out on the right."
+        )
     return ParsedFormula(formula, variables, targets, products, len(products) < len(terms))
 
 
@@ -141,6 +144,12 @@ class _Operands:
     def spelling(self, number: int) -> str:
         name, tree = self._found[number]
         return spelling(name) if tree is None else name
+
+    def check_columns(self) -> None:
+        """A misspelt name would subtract nothing."""
+        for name, tree in self._found:
+            if tree is None:
+                self._scope.column(name)
 
     def variables_of(self, terms: list[ParsedTerm]) -> dict[int, ParsedVariable]:
         numbers = dict.fromkeys(number for term in terms for number in term.variables)

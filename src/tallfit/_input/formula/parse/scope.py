@@ -5,7 +5,7 @@ import builtins
 import copy
 import numbers
 from collections.abc import Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ...._errors import FormulaError
 from ...._wording import suggestion
 from ..evaluate import syntax
-from ..library import CONTRAST_NAMES, contrast_schemes
+from ..library import CONTRAST_NAMES, HAVE_NAMESAKES, contrast_schemes
 from . import traps
 from .quoting import is_spellable, quoted_name, spelling
 
@@ -70,6 +70,15 @@ class Scope(NamedTuple):
                 "Define or import it where lm is called."
             )
         return self.column(name)
+
+    def check_not_redefined(self, transform: str) -> None:
+        own = self.borrowed.get(transform)
+        library = str(getattr(own, "__module__", "")).partition(".")[0]
+        if isinstance(own, FunctionType) and library not in HAVE_NAMESAKES:
+            raise FormulaError(
+                f"{transform} is both a function of yours and one of the formula's own. Rename "
+                "yours; the formula then calls whichever it names."
+            )
 
     def _find(self, name: str, is_called: bool) -> Any:
         # A caller's stray `I`, or patsy's `Treatment`, must not displace the formula's own.

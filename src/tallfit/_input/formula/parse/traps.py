@@ -83,10 +83,13 @@ def _parenthesised(comparison: str) -> str:
             tests += [piece, ""]
         else:
             tests[-1] += piece
+    subject = re.match(r".*?(==|!=|[<>]=?)", tests[0].strip())
 
     def wrapped(test: str) -> str:
         negation, rest = ("~", test[1:].strip()) if test.startswith("~") else ("", test)
         parsed = ast.parse(rest, mode="eval").body
+        if isinstance(parsed, ast.Constant | ast.UnaryOp) and subject:  # as in x == 1 | 2
+            return f"{negation}({subject[0]} {rest})"
         is_bare = isinstance(parsed, ast.Compare) and parsed.col_offset == 0
         return f"{negation}({rest})" if is_bare else test
 
