@@ -77,6 +77,12 @@ def test_fama_macbeth():
     assert names["price"].coef[0] == pytest.approx(realised[:, 1].mean(), abs=0.05)
 
 
+def test_event_study():
+    names = runpy.run_path(ROOT / "examples" / "event_study.py")
+    fit = names["fit"]
+    assert np.all(np.abs(fit.coef - names["truth"][names["shown"]]) < 3 * fit.stderr)
+
+
 def test_a_killed_stream_resumes_and_counts_each_row_once(tmp_path):
     command = [sys.executable, ROOT / "examples" / "resume_stream.py", tmp_path, "4000001"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as first:

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from ._errors import (
+    ConvergenceError,
     DataChangedError,
     FormulaError,
     IllConditionedError,
@@ -22,6 +23,7 @@ from ._fitting.decompositions import leverage, orthogonalize, qr
 from ._fitting.formula_fit import lm
 from ._fitting.many_fits import fit_each, fit_groups, fit_rolling
 from ._fitting.single import fit, fit_chunks
+from ._results.diagnostics.effect_values import Effect
 from ._results.diagnostics.influence import Influence
 from ._results.fit import Fit, anova
 from ._results.fits import Fits
@@ -34,7 +36,9 @@ __all__ = [
     "Accumulator",
     "Anova",
     "Contrast",
+    "ConvergenceError",
     "DataChangedError",
+    "Effect",
     "FTest",
     "Fit",
     "Fits",

@@ -25,6 +25,10 @@ class IllConditionedError(TallfitError, ValueError):
     """`method="cholesky"` cannot vouch for six digits."""
 
 
+class ConvergenceError(TallfitError, ValueError):
+    """Absorbed effects could not be found to the promised accuracy."""
+
+
 class DataChangedError(TallfitError, ValueError):
     """The rows read now are not the rows that were fitted."""
 

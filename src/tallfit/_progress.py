@@ -7,24 +7,25 @@ DELAY_SECONDS = 2.0
 
 
 class Progress:
-    """Counts rows. `show=None` gives a bar after a delay, on a terminal or in a notebook."""
+    """`show=None` gives a bar after a delay, on a terminal or in a notebook."""
 
-    def __init__(self, show: bool | None, total: int | None) -> None:
+    def __init__(self, show: bool | None, total: int | None, unit: str = " rows") -> None:
+        self._unit = unit
         self._show, self._total, self._done = show, total, 0
         self._due = time.monotonic() + (0 if show else DELAY_SECONDS)
         self._bar: Any = None
 
-    def advance(self, rows: int) -> None:
-        self._done += rows
+    def advance(self, count: int) -> None:
+        self._done += count
         if self._bar is not None:
-            self._bar.update(rows)
+            self._bar.update(count)
         elif self._show is not False and time.monotonic() >= self._due:
             from tqdm.auto import tqdm  # late: it costs more than most fits
 
             self._bar = tqdm(
                 total=self._total,
                 initial=self._done,
-                unit=" rows",
+                unit=self._unit,
                 unit_scale=True,
                 **_style(self._show),
             )

@@ -104,3 +104,25 @@ def test_petersen(reference_data, method):
     ]
     expected = [0.02858329, 0.02839516, 0.02841210, 0.05059573, 0.03338891, 0.05355802, 0.03778300]
     assert_allclose([each.stderr[1] for each in fits], expected, atol=5e-9)
+
+
+def test_petersen_with_absorbed_effects(reference_data, method):
+    """As in fixest 0.14, with each term of two-way clusters given its own count."""
+    data = pd.read_csv(reference_data / "petersen.csv")
+    one, two = (
+        tallfit.lm(f"y ~ x | {each}", data, method=method) for each in ("firm", "firm + year")
+    )
+    cases = [
+        (one, 0.02970149),
+        (one.robust("cluster", groups="firm"), 0.03014499),
+        (one.robust("cluster", groups="year"), 0.02812470),
+        (two, 0.02976620),
+        (two.robust("HC1"), 0.02959773),
+        (two.robust("cluster", groups="firm"), 0.03022044),
+        (two.robust("cluster", groups=["firm", "year"]), 0.02947619),
+        (two.robust("HAC", lags=2, times="year"), 0.01797914),
+        (two.robust("HAC", lags=2, times="year", groups="firm"), 0.03163109),
+    ]
+    assert_allclose([fit.stderr[0] for fit, _ in cases], [each for _, each in cases], atol=5e-9)
+    figures = [*one.coef, *two.coef, two.r2, two.r2_within, two.df_resid]
+    assert_allclose(figures, [0.96987487, 0.97004926, 0.65062082, 0.19128822, 4490], 0, 5e-9)

@@ -25,6 +25,10 @@ def test_kernels_with_bounds_checks(width):
         pytest.skip(f"this processor has no {feature}")
     here = Path(__file__).parent
     files = [here / "test_directly.py", here / "test_through_fits.py"]
+    files += [
+        here.parent / "effects" / "test_absorbed.py",
+        f"{here.parent}/effects/test_convergence.py::test_poorly_connected_graphs",
+    ]
     files += [here.parent / "input" / "test_arrays.py"] * (width == 2)
     process = python(
         PYTEST, *files, NUMBA_BOUNDSCHECK="1", EXPECTED_WIDTH=str(width), **environment

@@ -67,6 +67,11 @@ class Estimate(ABC):
     def explained_norm(self) -> np.ndarray: ...
 
     @property
+    def absorbed_norm(self) -> Any:
+        """What absorbed effects explain of the targets, about their means."""
+        return 0.0
+
+    @property
     @abstractmethod
     def rounding_norm(self) -> np.ndarray:
         """The largest residual norm that rounding could explain."""

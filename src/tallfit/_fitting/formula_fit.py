@@ -10,11 +10,11 @@ from .._input.formula.learning import learn
 from .._input.formula.lost_values import warn_of_lost_values
 from .._input.formula.parse.parsing import parse
 from .._input.formula.unused_levels import without_unused_levels
-from .._input.options import check_options
+from .._input.options import check_options, drops_singletons
 from .._input.sources.batches import as_batches
 from .._results.fit import Fit
 from .._results.model import Model
-from .steps import checked_fit, required_state
+from .steps import absorbed_model, checked_fit, required_state
 
 
 def lm(
@@ -22,6 +22,7 @@ def lm(
     data: Any,
     *,
     weights: Any = None,
+    singletons: str = "drop",
     method: str = "auto",
     missing: str = "drop",
     threads: int | None = None,
@@ -33,16 +34,22 @@ def lm(
              Dataset, a Dask frame or a list of tables
     weights  the name of a column, or a value for each row of one table
 
+    Effects after a | are absorbed, as in "y ~ x | firm + year".
     The other arguments are those of `fit`, but rows with a missing value are dropped by default.
     """
     options = check_options(True, method, missing, threads, progress)
+    drops = drops_singletons(singletons)
     caller, batches = calling_frame()[0], as_batches(data)
     parsed = parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
     options, cached = options._replace(intercept=parsed.intercept), batches.with_label_cache()
 
     def fitted(design: FormulaDesign) -> Model:
-        state = required_state(design.source(cached, weights), options)
-        return Model(least_squares, state, design, options, design.source(batches, weights))
+        ready, kept = design.source(cached, weights), design.source(batches, weights)
+        if design.effects:
+            return absorbed_model(
+                ready, kept, lambda _: design, design.effect_names, options, drops
+            )
+        return Model(least_squares, required_state(ready, options), design, options, kept)
 
     design = learn(parsed, cached, weights, options.execution)
     model = fitted(design)

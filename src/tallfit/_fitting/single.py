@@ -1,15 +1,17 @@
 """One fit, from arrays, tables or a stream."""
 
+from functools import partial
 from typing import Any
 
 from .._estimators.ols import least_squares
 from .._input.design import Design
-from .._input.options import check_options
+from .._input.label_arguments import effect_columns
+from .._input.options import check_options, drops_singletons
 from .._input.sources.chunks import chunk_source
 from .._input.sources.dispatch import data_sources
 from .._results.fit import Fit
 from .._results.model import Model
-from .steps import checked_fit, required_state
+from .steps import absorbed_model, checked_fit, required_state
 
 
 def fit(
@@ -18,6 +20,8 @@ def fit(
     *,
     intercept: bool = True,
     weights: Any = None,
+    absorb: Any = None,
+    singletons: str = "drop",
     method: str = "auto",
     missing: str = "raise",
     threads: int | None = None,
@@ -25,16 +29,25 @@ def fit(
 ) -> Fit:
     """Fit y on X by least squares, in one pass over the rows.
 
-    X         an array, memmap, table or Dask collection; None for the intercept alone
-    y         n values, or n x m for m targets
-    weights   precision weights; a zero deletes the row
-    method    "auto", "compensated", "qr" or "cholesky"
-    missing   "raise" on NaN, null or masked values, or "drop" their rows
-    threads   at most this many; the result is the same for any number
-    progress  show a bar; by default only on a terminal or in a notebook, after two seconds
+    X           an array, memmap, table or Dask collection; None for the intercept alone
+    y           n values, or n x m for m targets
+    weights     precision weights; a zero deletes the row
+    absorb      labels whose effects are absorbed, in place of the intercept; several go in a tuple
+    singletons  "drop" the rows that are alone in a level of those, or "keep" them
+    method      "auto", "compensated", "qr" or "cholesky"
+    missing     "raise" on NaN, null or masked values, or "drop" their rows
+    threads     at most this many; the result is the same for any number
+    progress    show a bar; by default only on a terminal or in a notebook, after two seconds
     """
     options = check_options(intercept, method, missing, threads, progress)
     source, kept = data_sources(X, y, weights)
+    if absorb is not None:
+        columns, drops = effect_columns(absorb, kept.rows), drops_singletons(singletons)
+        ready, names = kept.with_effects(columns, caches=True), tuple(columns)
+        design_of = partial(Design, effect_names=names)
+        return checked_fit(
+            absorbed_model(ready, kept.with_effects(columns), design_of, names, options, drops)
+        )
     state = required_state(source, options)
     return checked_fit(Model(least_squares, state, Design(state.schema), options, kept))
 

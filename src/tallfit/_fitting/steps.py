@@ -1,10 +1,18 @@
 """The steps that the entry points share."""
 
+from collections.abc import Callable, Sequence
+
+from .._engine.data.schema import Schema
 from .._engine.data.state import State
+from .._engine.effects.refinement import absorb
 from .._engine.passes.first_pass import state_of_source
 from .._engine.passes.source import Source
 from .._errors import InputError
+from .._estimators.absorbed import Within
+from .._estimators.ols import least_squares
+from .._input.design import Design
 from .._input.options import Options
+from .._input.sources.user_source import PreparedRows, UserSource
 from .._results.checks import check_model
 from .._results.fit import Fit
 from .._results.model import Model
@@ -27,3 +35,24 @@ def required_state(source: Source, options: Options) -> State:
 def checked_fit(model: Model) -> Fit:
     check_model(model)
     return Fit(model)
+
+
+def absorbed_model(
+    ready: Source,
+    kept: UserSource,
+    design_of: Callable[[Schema], Design],
+    names: Sequence[str],
+    options: Options,
+    drops_singletons: bool,
+) -> Model:
+    """The fit of sources whose blocks have `effects`, which have these names."""
+    options = options._replace(intercept=False)
+    found = absorb(ready, names, options.method, options.drops, drops_singletons, options.execution)
+    if found is None:
+        raise no_rows()
+    if isinstance(found, State):  # with no usable row, which the checks will explain
+        options = options._replace(intercept=True)
+        return Model(least_squares, found, Design(found.schema), options, kept)
+    absorption, raw, within = found
+    source = PreparedRows(kept, absorption.within)
+    return Model(Within(absorption, raw), within, design_of(within.schema), options, source)

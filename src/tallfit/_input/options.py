@@ -81,3 +81,7 @@ def check_options(
         check_choice(missing, "missing", ("raise", "drop")) == "drop",
         execution,
     )
+
+
+def drops_singletons(singletons: Any) -> bool:
+    return check_choice(singletons, "singletons", ("drop", "keep")) == "drop"

@@ -8,9 +8,9 @@ A function under `@kernel` is ordinary Numba.
 
 from .bridge import inline
 from .compiler import kernel, vectorized
-from .flow import Var, either, loop, rarely, when
-from .lanes import deinterleave, fold, fold_each, transpose
-from .memory import Arrays, Floats, Ints, Record, prefetch, read
+from .flow import Var, either, loop, loop_while, rarely, when
+from .lanes import deinterleave, fold, fold_each, transpose, untranspose
+from .memory import Arrays, Codes, Floats, Ints, Record, prefetch, read
 from .registers import (
     any_lane,
     as_bits,
@@ -26,12 +26,14 @@ from .registers import (
     splat,
     sqrt,
     to_float,
+    to_int,
 )
 from .target import REGISTERS, W
 
 __all__ = [
     "REGISTERS",
     "Arrays",
+    "Codes",
     "Floats",
     "Ints",
     "Record",
@@ -50,6 +52,7 @@ __all__ = [
     "lane_numbers",
     "log",
     "loop",
+    "loop_while",
     "maximum",
     "minimum",
     "multiply_add",
@@ -61,7 +64,9 @@ __all__ = [
     "splat",
     "sqrt",
     "to_float",
+    "to_int",
     "transpose",
+    "untranspose",
     "vectorized",
     "when",
 ]

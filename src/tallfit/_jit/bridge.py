@@ -4,7 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding, ir
@@ -14,7 +14,7 @@ from numba.core.typing import templates
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
 from .flow import Var, loop, rarely, when
-from .memory import BYTES, ArrayHeader, Arrays, Buffer, Ints, read
+from .memory import BYTES, ArrayHeader, Arrays, Buffer, read
 from .registers import F64, I1, I32, I64, Vec, emitter, register
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -170,7 +170,7 @@ def _unbox(kind: BufferType, python_object: Any, c: Any) -> Any:
             data.value, size.value, valid.value = (
                 _tuple_memory(address)
                 if kind.kind is Arrays
-                else _array_memory(ArrayHeader(address), kind.kind is Ints)
+                else _array_memory(ArrayHeader(address), kind.kind.dtype)
             )
         with when(~valid.value):
             c.pyapi.err_set_string("PyExc_TypeError", f"not a valid array for {kind.name}")
@@ -191,9 +191,8 @@ def _tuple_memory(address: Any) -> tuple[Any, Any, Any]:
     return items, size, valid.value
 
 
-def _array_memory(array: ArrayHeader, of_ints: bool) -> tuple[Any, Any, Any]:
+def _array_memory(array: ArrayHeader, dtype: np.dtype) -> tuple[Any, Any, Any]:
     size = Var(1)
     with loop(0, array.ndim) as axis:
         size.value *= array.length(axis)
-    wanted = cast(int, np.dtype(np.int64 if of_ints else np.float64).num)
-    return array.data, size.value, (array.type_number == wanted) & array.is_contiguous
+    return array.data, size.value, (array.type_number == dtype.num) & array.is_contiguous

@@ -1,6 +1,6 @@
 """Loops, branches and variables in emitted code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -39,6 +39,18 @@ def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
     counter.value += step
     again = builder.cbranch((counter.value < stop).ir, body, after)
     again.set_metadata("llvm.loop", _leave_as_written(builder.module))
+    builder.position_at_end(after)
+
+
+@contextmanager
+def loop_while(condition: Callable[[], Any]) -> Iterator[None]:
+    """`while condition():` at run time."""
+    builder = emitter.builder
+    body, after = builder.append_basic_block("loop"), builder.append_basic_block("after")
+    builder.cbranch(condition().ir, body, after)
+    builder.position_at_end(body)
+    yield
+    builder.cbranch(condition().ir, body, after)
     builder.position_at_end(after)
 
 

@@ -26,15 +26,24 @@ def transpose(rows: list[Vec]) -> list[Any]:
             both = list(range(2 * pieces[0].lanes))
             pieces = [shuffle(a, b, both) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
         vectors += pieces
-    granule = 1
-    while granule < width:
-        for i in range(width):
-            if not i & granule:
-                vectors[i], vectors[i + granule] = _exchange(
-                    vectors[i], vectors[i + granule], granule
-                )
+    return _transpose_squares(vectors)
+
+
+def _transpose_squares(vectors: list[Vec]) -> list[Any]:
+    """Transpose each c x c block of the matrix whose rows are these c vectors."""
+    vectors, granule = list(vectors), 1
+    while granule < len(vectors):
+        for i in (i for i in range(len(vectors)) if not i & granule):
+            vectors[i], vectors[i + granule] = _exchange(vectors[i], vectors[i + granule], granule)
         granule *= 2
     return vectors
+
+
+def untranspose(columns: list[Vec]) -> list[Any]:
+    """The inverse of `transpose`."""
+    width, vectors = len(columns), _transpose_squares(columns)
+    spans = [list(range(start, start + width)) for start in range(0, W, width)]
+    return [shuffle(vector, vector, span) for span in spans for vector in vectors]
 
 
 def deinterleave(rows: Vec) -> list[Any]:

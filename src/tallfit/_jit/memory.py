@@ -35,12 +35,13 @@ class Buffer:
     """A pointer to 8-byte words, and how many there are. `buffer + n` skips n of them."""
 
     element: ClassVar[Any] = F64
+    dtype: ClassVar[np.dtype] = np.dtype(np.float64)
 
     def __init__(self, pointer: Any, size: Any) -> None:
         self.pointer, self.size = pointer, size
 
     def _skip(self, words: Any) -> Any:
-        return emitter.builder.gep(self.pointer, [(register(words) * 8).ir])
+        return emitter.builder.gep(self.pointer, [(register(words) * self.dtype.itemsize).ir])
 
     def _locate(self, index: Any, kind: Any, count: int) -> Any:
         builder = emitter.builder
@@ -62,13 +63,14 @@ class Buffer:
             register(value, self.element).ir, self._locate(index, self.element, 1)
         )
 
-    def load(self, index: Any) -> Any:
-        place = self._locate(index, ir.VectorType(self.element, W), W)
+    def load(self, index: Any, lanes: int = W) -> Any:
+        place = self._locate(index, ir.VectorType(self.element, lanes), lanes)
         return Vec(emitter.builder.load(place, align=8))
 
     def store(self, index: Any, value: Any) -> None:
-        place = self._locate(index, ir.VectorType(self.element, W), W)
-        emitter.builder.store(splat(register(value, self.element)).ir, place, align=8)
+        vector = splat(register(value, self.element))
+        place = self._locate(index, vector.ir.type, vector.lanes)
+        emitter.builder.store(vector.ir, place, align=8)
 
     def view(self, kind: type, size: Any = None) -> Any:
         """The same memory as another kind of buffer, optionally cut to `size` words."""
@@ -86,7 +88,19 @@ class Floats(Buffer):
 class Ints(Buffer):
     """From Python, pass a C-contiguous int64 array."""
 
-    element = I64
+    element, dtype = I64, np.dtype(np.int64)
+
+
+class Codes(Buffer):
+    """From Python, pass a C-contiguous int32 array. Its values are read one at a time, as int64."""
+
+    element, dtype = I64, np.dtype(np.int32)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Vec(emitter.builder.load(self._locate(index, I32, 1))).cast("sext", I64)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        emitter.builder.store(register(value).cast("trunc", I32).ir, self._locate(index, I32, 1))
 
 
 class Record(Buffer):

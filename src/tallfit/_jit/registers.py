@@ -179,3 +179,8 @@ def to_float(value: Any, signed: bool = True) -> Any:
     if value.is_float:
         return value if value.element == F64 else value.cast("fpext", F64)
     return value.cast("sitofp" if signed else "uitofp", F64)
+
+
+def to_int(value: Any) -> Any:
+    """Of a signed integer of any width."""
+    return value if value.element == I64 else value.cast("sext", I64)

@@ -133,3 +133,24 @@ def rolling_step(window: int, k: int, expands: bool) -> int:
     """Windows in a run: enough to repay its middle, few enough to keep its suffixes in L2."""
     floor = max(4, min(64, 8192 // (k * k)))
     return min(window, 16 * floor if expands else max(floor, int(2 * window**0.5)))
+
+
+#: A group that links more levels than this stays a node: its clique would have too many edges.
+WIDEST_CLIQUE = 16
+#: Entries of links that one task joins, and of a sampled factor that one call writes.
+LINK_PART, FACTOR_STEP = 1 << 18, 1 << 20
+#: With more cells, one step of a solve may take long enough to hold up Ctrl-C.
+SLOW_CELLS = 1 << 22
+#: A part that sums by level has a table of its own, and needs this many rows a level to repay it.
+ROWS_PER_LEVEL = 4
+
+
+def sweep_parts(cells: int, levels: int) -> int:
+    """A power of two. Each part must repay waking a thread, and adding up its own table."""
+    return 1 << min(
+        max(cells // max(1 << 18, 8 * levels), (cells > 1 << 17) + 1).bit_length() - 1, 4
+    )
+
+
+#: Roughly what one effect adds to the cost of a row.
+LEVEL_NANOSECONDS = 2.0

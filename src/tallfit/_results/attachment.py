@@ -8,7 +8,7 @@ from .._engine.data.tally import Tally
 from .._engine.passes.first_pass import state_of_source
 from .._errors import DataChangedError, InputError, TallfitError
 from .._input.design import Design
-from .._input.sources.user_source import UserSource
+from .._input.sources.user_source import PreparedRows, UserSource
 from .._kernels.methods import AUTO
 from .model import Model
 
@@ -31,6 +31,8 @@ def _checked(
     model: Model, fitted: State, design: Design, arguments: Any
 ) -> tuple[UserSource, Tally]:
     source = design.attach(*arguments)
+    if model.within:
+        source = PreparedRows(source, model.within.absorption_of(design.schema).within)
     if not source.rereadable:
         raise InputError(
             "fit.on needs chunks that can be read again, not a one-shot iterator. "

@@ -20,7 +20,7 @@ def check_model(model: Model) -> None:
     """Refuse a fit that has no rows or too few digits, and warn of aliased columns."""
     state, intercept = model.state, model.options.intercept
     if state.schema.given_names or state.k == 1:
-        coefficient_names(state.schema.names, intercept)
+        coefficient_names(state.schema.names, intercept, bool(model.within))
     full_rank = float(model.estimate.rank) == state.schema.p + intercept
     if not full_rank:
         require_rows(model)
@@ -33,8 +33,9 @@ def check_model(model: Model) -> None:
         )
     if not full_rank:
         aliased = [name for name, gone in zip(model.names, model.aliased, strict=True) if gone]
+        others = "the absorbed effects and earlier columns" if model.within else "earlier columns"
         warn_rank(
-            f"Aliased, as combinations of earlier columns: {listing(aliased, 50)}. Their "
+            f"Aliased, as combinations of {others}: {listing(aliased, 50)}. Their "
             "coefficients are NaN, and the rest are those of the fit without them."
         )
 

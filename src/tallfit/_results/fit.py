@@ -13,6 +13,7 @@ from . import statistics
 from .attachment import attached
 from .checks import check_model
 from .diagnostics import geometry, influence
+from .diagnostics.effect_values import Effect, effect_values
 from .display import summary
 from .display.tabulate import long_table
 from .inference import hypotheses, nesting, prediction
@@ -126,8 +127,19 @@ class Fit(Immutable):
         return self._model.state.dropped
 
     @property
+    def n_singletons(self) -> int:
+        """The rows left out for being alone in a level of an absorbed effect."""
+        within = self._model.within
+        return within.absorption.singletons if within else 0
+
+    @property
+    def df_absorbed(self) -> int:
+        """The rank of the absorbed effects' dummies; with more than two effects, an upper bound."""
+        return int(self._model.estimate.counts.absorbed)
+
+    @property
     def df_resid(self) -> int:
-        """nobs - rank."""
+        """nobs - rank - df_absorbed."""
         return int(statistics.df_resid(self._model.estimate))
 
     @lazy
@@ -144,6 +156,12 @@ class Fit(Immutable):
     def r2(self) -> Any:
         """R², centred if a constant lies in the span of the columns."""
         return self._figure(statistics.r2(self._model.estimate))
+
+    @lazy
+    def r2_within(self) -> Any:
+        """R² of what the absorbed effects leave; with none, it is `r2`."""
+        model = self._model
+        return self._figure(statistics.r2_within(model.estimate)) if model.within else self.r2
 
     @lazy
     def adj_r2(self) -> Any:
@@ -209,6 +227,13 @@ class Fit(Immutable):
         """The coefficient table and whole-fit figures, as text. Reads no rows."""
         return summary.summarise_fit(self, self._model, self._covariance)
 
+    def effects(self) -> dict[str, Effect]:
+        """Each absorbed effect's `.keys` and `.values`, by its name. Reads no rows.
+
+        Within each connected component, the first level of each later effect is zero.
+        """
+        return effect_values(self._model)
+
     def _repr_html_(self) -> str:
         return self.summary().html
 
@@ -244,39 +269,52 @@ class Fit(Immutable):
         check_model(selected)
         return Fit(selected)
 
-    def on(self, data: Any, y: Any = None, weights: Any = None) -> "Fit":
+    def on(self, data: Any, y: Any = None, weights: Any = None, *, absorb: Any = None) -> "Fit":
         """This fit with its rows back: `on(X, y, weights)`, `on(chunks)`, or `on(data)` after `lm`.
 
         The rows may come in any order or chunking. Their count and sums are checked.
         """
-        return Fit(attached(self._model, data, y, weights), self._robust)
+        return Fit(attached(self._model, data, y, weights, absorb), self._robust)
 
-    def robust(self, kind: str = "HC3", *, groups: Any = None, lags: int | None = None) -> "Fit":
+    def robust(
+        self, kind: str = "HC3", *, groups: Any = None, lags: int | None = None, times: Any = None
+    ) -> "Fit":
         """This fit with another covariance: "HC0" to "HC3", "cluster" or "HAC". Reads the rows.
 
         groups  a label for each input row, or a column's name; a tuple of two for two-way clusters
-        lags    of the Newey-West estimate, in used rows
+        lags    of the Newey-West estimate: in used rows, or in the distinct `times`
+        times   a label for each row, or a name. It makes "HAC" that of Driscoll and Kraay; or,
+                with `groups` too, Newey-West within each group.
         """
-        return Fit(self._model, robust_covariance(self._model, kind, groups, lags))
+        return Fit(self._model, robust_covariance(self._model, kind, groups, lags, times))
 
     # New rows
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, absorb: Any = None) -> np.ndarray:
         """Predictions for new rows; NaN for those outside the span of the fitted ones.
 
-        A table's columns are matched by name.
+        A table's columns are matched by name. After `fit(..., absorb=...)`, give the new rows'
+        labels likewise. A level that the fit has not seen gives NaN.
         """
-        return prediction.predict(self._model, X)
+        return prediction.predict(self._model, X, absorb)
 
     def predict_interval(
-        self, X: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
+        self,
+        X: Any,
+        kind: str = "prediction",
+        level: float = 0.95,
+        weights: Any = None,
+        *,
+        absorb: Any = None,
     ) -> prediction.Interval:
         """Intervals for y in new rows, or ("confidence") for its mean.
 
         weights  of the new rows, or their column's name. A weighted fit needs them, and by
                  default looks for the column that `lm` was given.
         """
-        return prediction.predict_interval(self._model, self._covariance, X, kind, level, weights)
+        return prediction.predict_interval(
+            self._model, self._covariance, X, kind, level, weights, absorb
+        )
 
     # The fitted rows, read again. There is one entry for each input row; dropped rows are NaN.
 

@@ -2,21 +2,25 @@
 
 import numbers
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._engine.data.state import State
 from .._engine.data.tally import Tally
+from .._engine.effects.absorption import Absorption
 from .._engine.linalg.basis import Basis, SpanTest
-from .._engine.passes.later_pass import NOTHING, RowMap, shape_of
+from .._engine.passes.later_pass import NOTHING, LevelTerms, RowMap, shape_of
+from .._engine.passes.source import PreparedSource, Source
 from .._errors import InputError, NoRowsError
+from .._estimators.absorbed import Within
 from .._estimators.estimate import Estimate, Estimator
 from .._input.design import Design, coefficient_names
 from .._input.options import Options
 from .._input.sources.user_source import UserSource
 from .._lazy import lazy
-from .._wording import suggestion
+from .._wording import listing, suggestion
 from . import statistics
 
 
@@ -60,7 +64,52 @@ class Model:
 
     @lazy
     def names(self) -> list[str]:
-        return coefficient_names(self.state.schema.names, self.options.intercept)
+        return coefficient_names(self.state.schema.names, self.options.intercept, bool(self.within))
+
+    @property
+    def within(self) -> Within | None:
+        """The estimator, if the fit has absorbed effects."""
+        return self.estimator if isinstance(self.estimator, Within) else None
+
+    @property
+    def raw_state(self) -> State:
+        """Of the columns as they were given, with no effects taken out."""
+        return self.within.raw_state(self.state.schema) if self.within else self.state
+
+    def level_terms(self, fitted: bool, leverage: bool) -> LevelTerms | None:
+        """What absorbed effects add to a form that begins with the predictor, and to leverage."""
+        if not (self.within and (fitted or leverage)):
+            return None
+        if leverage:
+            self.require_leverage()
+        offsets = self._target_effects if fitted else []
+        return LevelTerms(offsets, self.within.absorption.inverse_weights() if leverage else None)
+
+    def require_leverage(self) -> None:
+        if len(names := self.design.effect_names) > 1:
+            raise InputError(
+                "This needs each row's leverage, and with several absorbed effects "
+                f"({listing(names)}) that takes a solve for each row. Absorb only the largest, and "
+                'give the others dummies with C(); or, for errors, use "HC1" or "cluster".'
+            )
+
+    @lazy
+    def _target_effects(self) -> list[np.ndarray]:
+        assert self.within
+        schema = self.state.schema._replace(p=0, given_names=None)
+        return [*map(self.within.absorption_of(schema).column, range(schema.m))]
+
+    @lazy
+    def _column_effects(self) -> Absorption:
+        assert self.within
+        return self.within.absorption_of(self.state.schema.without_targets())
+
+    def new_rows(self, X: Any, absorb: Any) -> Source:
+        """As the fit has its own: less any absorbed effects."""
+        source = self.design.new_rows(X, absorb)
+        if not self.within:
+            return source
+        return PreparedSource(source, partial(self._column_effects.within, is_fitted=False))
 
     @property
     def basis(self) -> Basis:
@@ -121,7 +170,8 @@ class Model:
 
     def require_source(self) -> UserSource:
         if self.source is None:
-            again = "fit.on(data)" if self.design.formula else "fit.on(X, y) or fit.on(chunks)"
+            again = "fit.on(X, y, absorb=...)" if self.within else "fit.on(X, y) or fit.on(chunks)"
+            again = "fit.on(data)" if self.design.formula else again
             raise NoRowsError(
                 "This needs the rows, and a Fit from an Accumulator, a one-shot iterator or a "
                 f"pickle has none. Call {again} to get a Fit that has them back."
@@ -134,8 +184,12 @@ class Model:
         residuals: bool = False,
         leverage: bool = False,
         weights: bool = False,
+        fitted: bool = False,
     ) -> RowMap:
-        """A later pass over the fitted rows. `form` is one of this model's Basis."""
+        """A later pass over the fitted rows. `form` is one of this model's Basis.
+
+        fitted  the form begins with the predictor, and should give whole fitted values
+        """
         whole = self.whole
 
         def widened(form: np.ndarray) -> np.ndarray:
@@ -153,15 +207,18 @@ class Model:
             whole.targets[0] if residuals else 0,
             whitener,
             weights,
+            by_level=self.level_terms(fitted, leverage),
         )
 
     @lazy
     def span_test(self) -> SpanTest | None:
-        return self.basis.span_test() if self.aliased.any() else None
+        return self.basis.span_test(self.raw_state) if self.aliased.any() else None
 
     @lazy
     def prediction_map(self) -> RowMap:
-        return RowMap(self.state, None, self.basis.predictor)
+        return RowMap(
+            self.state, None, self.basis.predictor, by_level=self.level_terms(True, False)
+        )
 
 
 def position_in(names: list[str], key: Any, noun: str) -> int:

@@ -67,17 +67,37 @@ def rss(estimate: Estimate) -> np.ndarray:
     return estimate.residual_norm**2
 
 
+def _explained_norm(estimate: Estimate) -> np.ndarray:
+    """By the whole model."""
+    if not estimate.counts.absorbed:
+        return estimate.explained_norm
+    return np.hypot(estimate.explained_norm, estimate.absorbed_norm)
+
+
 @quietly
+def _share(explained_norm: np.ndarray, residual_norm: np.ndarray) -> np.ndarray:
+    return (explained_norm / np.hypot(explained_norm, residual_norm)) ** 2
+
+
 def r2(estimate: Estimate) -> np.ndarray:
-    return (
-        estimate.explained_norm / np.hypot(estimate.explained_norm, estimate.residual_norm)
-    ) ** 2
+    return _share(_explained_norm(estimate), estimate.residual_norm)
+
+
+def r2_within(estimate: Estimate) -> np.ndarray:
+    """NaN if the effects leave only rounding."""
+    left = np.hypot(estimate.explained_norm, estimate.residual_norm)
+    share = _share(estimate.explained_norm, estimate.residual_norm)
+    return np.where(left > estimate.rounding_norm, share, np.nan)
 
 
 @quietly
 def adj_r2(estimate: Estimate) -> np.ndarray:
-    total_norm = np.hypot(estimate.explained_norm, estimate.residual_norm)
-    return 1 - (estimate.sigma / total_norm) ** 2 * (estimate.counts.copies - estimate.centred)
+    counts, total_norm = (
+        estimate.counts,
+        np.hypot(_explained_norm(estimate), estimate.residual_norm),
+    )
+    constant = 1 if counts.absorbed else estimate.centred
+    return 1 - (estimate.sigma / total_norm) ** 2 * (counts.copies - constant)
 
 
 @quietly

@@ -337,7 +337,7 @@ def test_select_needs_only_its_own_variables():
         ("y ~ I(x^2)", r"\*\*"),
         ("y ~ flagg", "Did you mean 'flag'"),
         ("y ~ np.log(Flag)", "Did you mean 'flag'"),
-        ("y ~ x | f", r"\|"),
+        ("y ~ x | f | g", r"one \|"),
         ("x + z", "needs one response"),
         ("y ~ (x", "cannot be parsed"),
         ("f ~ x", "response f holds text"),

@@ -21,6 +21,7 @@ from .column_groups import (
     width_of,
 )
 from .labels import Labels
+from .level_numbers import RowLevels
 from .schema import Schema
 
 _IN_ORDER, _BY_DTYPE = np.zeros(0, np.int64), np.zeros(0)
@@ -41,6 +42,8 @@ class Block(NamedTuple):
     first_row       the number of the block's first row in the whole data
     order           if not empty, the block's row i is the groups' row order[i]
     labels          columns of cluster or factor labels, with one for each of the block's rows
+    effects         the labels of absorbed effects, until the block is cut
+    levels          the numbers that those have been given
     """
 
     column_groups: tuple[ColumnGroup, ...]
@@ -53,6 +56,8 @@ class Block(NamedTuple):
     place: Place | None = None
     order: np.ndarray = _IN_ORDER
     labels: tuple[Labels, ...] = ()
+    effects: tuple[Labels, ...] = ()
+    levels: RowLevels | None = None
 
     @classmethod
     def of(
@@ -76,7 +81,10 @@ class Block(NamedTuple):
         return cast(tuple[np.ndarray, ...], self.column_groups)
 
     def nanoseconds(self) -> float:
-        return self.rows * tuning.row_nanoseconds(self.schema.p + 1, self.schema.m)
+        each = tuning.row_nanoseconds(self.schema.p + 1, self.schema.m)
+        if self.levels:
+            each += tuning.LEVEL_NANOSECONDS * len(self.levels.codes)
+        return self.rows * each
 
     def placed(self, name: str, first_row: int) -> "Block":
         """This block as one chunk of a stream."""
@@ -100,6 +108,8 @@ class Block(NamedTuple):
             self.place,
             _IN_ORDER,
             tuple([each.cut(start, stop) for each in self.labels]),
+            (),
+            self.levels and self.levels.cut(start, stop),
         )
 
     def _divided(self, count: int) -> list[tuple[int, int]]:
@@ -115,6 +125,8 @@ class Block(NamedTuple):
         k, q = self.schema.k, self.schema.q
         count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
         count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
+        if self.levels and self.levels.are_summed:
+            count = min(count, self.rows / (tuning.ROWS_PER_LEVEL * self.levels.numbers.spare + 1))
         return self._divided(2 ** int(math.log2(max(count, 2))))
 
     def pieces(self, output_bytes: int = 0, least_rows: int = 8) -> Iterator["Block"]:
@@ -152,6 +164,25 @@ class Block(NamedTuple):
         shared = slice_columns(self.arrays, 0, self.weighted + self.schema.p)
         schema = self.schema._replace(m=width_of(targets), given_targets=None)
         return self._replace(column_groups=(*shared, targets), schema=schema)
+
+    def with_groups(self, groups: tuple[ColumnGroup, ...]) -> "Block":
+        """The same rows, with other values in the same columns."""
+        return self._replace(
+            column_groups=groups, deferred_bytes=deferred_bytes(groups), precision=_BY_DTYPE
+        )
+
+    def with_gaps(self, gaps: np.ndarray) -> "Block":
+        """A readable block in which these rows have a missing target."""
+        *rest, last = self.arrays
+        return self._replace(column_groups=(*rest, np.where(gaps, np.nan, last.T).T))
+
+    def all_as_columns(self) -> "Block":
+        """With the targets as more of X, so that a panel holds them all."""
+        return self._replace(schema=Schema(self.schema.p + self.schema.m, 0), precision=_BY_DTYPE)
+
+    def weight_values(self) -> np.ndarray:
+        """Of a readable block that is weighted."""
+        return self.arrays[0].reshape(-1)
 
     def values(self, rows: Any) -> np.ndarray:
         """A copy of some rows of a readable block, as a float64 matrix."""

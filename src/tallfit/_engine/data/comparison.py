@@ -43,8 +43,7 @@ def _signatures(state: State) -> np.ndarray:
     """For each of X's columns: its mean, its spread, and its product with the first target."""
     with_target = state.centred_products()[1:, state.k] / (state.scaled_spreads()[state.k] or 1.0)
     with_target = with_target / state.scale[1 : state.k] / state.root_weight_scale
-    root_weight = np.sqrt(state.weight) / state.root_weight_scale
-    p = state.schema.p
+    p, root_weight = state.schema.p, state.root_total_weight
     return np.column_stack([state.means()[:p] * root_weight, state.spreads()[:p], with_target])
 
 

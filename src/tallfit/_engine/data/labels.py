@@ -1,6 +1,7 @@
 """Labels as numbers."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..._kernels.levels.level_sums import add_rows_by_code, add_scores_of_target
 class Labels(NamedTuple):
     """Row i has the label levels[codes[i]], or none if its code is -1.
 
-    Until it is cut, every level occurs.
+    Every level occurs, unless it is cut or is from `loose_labels`.
     declared  each order in which the column's dtype lists its levels; with none, they are sorted
     """
 
@@ -64,6 +65,14 @@ def number_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         padded = values.astype(f"{kind}{words * (8 if kind == 'S' else 2)}")
         return number_keys(padded.view(np.int64).reshape(-1, words))
     return _number_objects(values)
+
+
+def join_labels(labels: Sequence[np.ndarray]) -> np.ndarray:
+    """NumPy would make text of numbers beside text, and round large integers beside floats."""
+    kinds = {each.dtype if each.dtype.names else each.dtype.kind for each in labels}
+    if len(kinds) == 1:
+        return np.concatenate(labels)
+    return np.concatenate([np.fromiter(each.tolist(), object, len(each)) for each in labels])
 
 
 def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:

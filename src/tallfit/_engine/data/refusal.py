@@ -42,11 +42,11 @@ def refusal(block: Block, row: int, drops: bool) -> InputError:
     )
 
 
-def check_labelled(block: Block, codes: np.ndarray, used: np.ndarray) -> None:
+def check_labelled(block: Block, codes: np.ndarray, used: np.ndarray, name: str = "groups") -> None:
     """Only a row that is not used may have a null label."""
     unlabelled = used & (codes < 0)
     if unlabelled.any():
         raise MissingValueError(
-            f"groups has a null label in {row_name(block, int(np.argmax(unlabelled)))}. "
+            f"{name} has a null label in {row_name(block, int(np.argmax(unlabelled)))}. "
             "Give it a label, or remove that row."
         )

@@ -147,6 +147,23 @@ class State:
         """Their weighted norms about those means."""
         return self.scaled_spreads()[1:] / self.scale[1:] / self.root_weight_scale
 
+    @property
+    def root_total_weight(self) -> float:
+        return math.sqrt(self.weight) / self.root_weight_scale
+
+    def norms(self, origin: Any = 0.0) -> np.ndarray:
+        """Their weighted norms about an origin."""
+        return np.hypot(self.spreads(), (self.means() - origin) * self.root_total_weight)
+
+    def left_of(self, raw: "State", dropped: int) -> "State":
+        """These sums, as what is left of another State's columns, whose rounding they keep."""
+        left, own = self.copy(), self.norms()[: self.k - 1]
+        with np.errstate(all="ignore"):
+            gains = np.where(own > 0, raw.norms()[: self.k - 1] / own, 1.0).clip(1.0, 1e100)
+        left.precision[1 : self.k] = raw.precision[1 : self.k] * gains
+        left.data.view(np.int64)[_FIELDS["dropped"]] = dropped
+        return left
+
     def column_form(self, column: int) -> np.ndarray:
         """The form that gives one of X's columns back."""
         form = np.zeros((self.k, 1))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._lazy import lazy
 from ..data.block import Block
+from ..data.state import State
 from .factorisation import Factorisation, Unshifted
 
 
@@ -178,13 +179,14 @@ class Basis:
         in_users_units = null * self._scale[:, None] / self._scale[self._aliased]
         return in_users_units[self._first :], is_involved[self._first :]
 
-    def span_test(self) -> SpanTest:
-        aliased, state = self._aliased, self._state
+    def span_test(self, given: State) -> SpanTest:
+        """`given` is the State of the columns before anything was taken out of them."""
+        aliased = self._aliased
         allowances = self._factorisation.allowances()[aliased]
         slopes = self._residual_coefficients(aliased)[1:] / allowances
         form = self._form(slopes, self._residual_means[aliased] / allowances)
         gains = 2 * np.abs(slopes) * self._scale[1:, None]
-        return SpanTest(np.ascontiguousarray(form), gains, state.precision[1 : self.size].copy())
+        return SpanTest(np.ascontiguousarray(form), gains, given.precision[1 : self.size].copy())
 
     # How well the fit is determined
 

@@ -88,6 +88,19 @@ class Factorisation(_Workspace):
         """p x m, zero if aliased."""
         return self._rows(factor_layout.INVERSE)[1:, self.state.k :]
 
+    def residuals(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each of X's columns on the earlier ones, and each target on all, in the user's units:
+
+        the sizes of its coefficients, and the norm of what they leave, which is NaN if aliased.
+        """
+        state, k = self.state, self.state.k
+        scale, pivots = state.scale[1:], self.inverse_pivots[1:]
+        coefficients = np.vstack([np.tril(self.inverse_lower[1:, 1:], -1), self.slopes.T])
+        own = np.divide(1.0, pivots, out=np.full(k - 1, np.nan), where=pivots > 0)
+        left = self._row(factor_layout.RESIDUAL)[k:] + self._row(factor_layout.RESIDUAL + 1)[k:]
+        norms = np.sqrt(np.append(own, left.clip(0.0))) / scale / state.root_weight_scale
+        return np.abs(coefficients) * scale[: k - 1] / scale[:, None], norms
+
     def allowances(self) -> np.ndarray:
         """How far a row like the fitted ones may break each aliased column's relation."""
         bound_relations(SINGLE, self.state.data, self._work, self.intercept)

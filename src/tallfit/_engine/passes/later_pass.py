@@ -40,11 +40,32 @@ class RowValues(NamedTuple):
     weights: Any
 
 
+class LevelTerms(NamedTuple):
+    """Values by level, to be added over each row's levels.
+
+    offsets   for the first results, one each
+    leverage  times the row's weight, for its leverage
+    """
+
+    offsets: list[np.ndarray]
+    leverage: np.ndarray | None
+
+    def add(self, block: Block, out: np.ndarray, leverage_row: int) -> None:
+        assert block.levels
+        for codes in block.levels.listed()[:, : block.rows]:
+            for own, offsets in zip(out, self.offsets, strict=False):
+                own += offsets.take(codes)
+            if self.leverage is not None:
+                weights = block.weight_values() if block.weighted else 1.0
+                out[leverage_row] += self.leverage.take(codes) * weights
+
+
 class RowMap(NamedTuple):
     """What to compute for each row. See `map_rows` for the fields.
 
     expected    if given, the rows must be those that it counted
     least_rows  are mapped together, however many results each has
+    by_level    what absorbed effects add to the results
     """
 
     state: State
@@ -56,6 +77,7 @@ class RowMap(NamedTuple):
     whitener: np.ndarray = NOTHING
     with_weights: bool = False
     least_rows: int = 8
+    by_level: LevelTerms | None = None
 
     @classmethod
     def unscaled(
@@ -94,6 +116,10 @@ class RowMap(NamedTuple):
         if status:
             error = failure(status, walk, block, drops=True)
             raise _changed() if self.expected else error
+        if self.by_level:
+            self.by_level.add(
+                block, out[:, at : at + block.rows], self.width - self.with_weights - 1
+            )
 
     def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
         """The block's results, a cache-sized piece at a time."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ..._kernels.tuning import INLINE_NANOSECONDS, SLOW_NANOSECONDS
@@ -10,6 +11,13 @@ from ..data.block import Block
 from .threads import reduce_in_order
 
 T = TypeVar("T")
+Task = Callable[[Block], T]
+Merge = Callable[[T, T], T]
+Prepare = Callable[[Block], Block]
+
+
+def as_it_is(block: Block) -> Block:
+    return block
 
 
 class Execution(NamedTuple):
@@ -31,9 +39,12 @@ class Source(ABC):
 
     @abstractmethod
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        """Merge, in row order, what `task` makes of each part. None if there are no rows."""
+        """Merge, in row order, what `task` makes of each part. None if there are no rows.
+
+        prepare  is applied to each whole block, before it is cut into parts
+        """
 
     def small_block(self) -> Block | None:
         """All the rows, if they are at hand and too few to be worth threads or a progress bar."""
@@ -99,9 +110,32 @@ class BlockSource(Source):
         return self.block if 0 < self.block.nanoseconds() < INLINE_NANOSECONDS else None
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        block = self.block
-        if not execution.progress and self.small_block():
+        block = prepare(self.block)
+        if not execution.progress and 0 < block.nanoseconds() < INLINE_NANOSECONDS:
             return task(block)
         return reduce_blocks([block], self.rows, task, merge, execution)
+
+
+def _in_turn(first: Prepare, second: Prepare, block: Block) -> Block:
+    return second(first(block))
+
+
+class PreparedSource(Source):
+    """Another source's rows, with something done to each whole block."""
+
+    def __init__(self, source: Source, prepare: Prepare) -> None:
+        self._source, self._prepare = source, prepare
+        self.local, self.rereadable = source.local, source.rereadable
+        self.may_reorder, self.rows = source.may_reorder, source.rows
+
+    def reduce(
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
+    ) -> T | None:
+        return self._source.reduce(
+            task, merge, execution, partial(_in_turn, self._prepare, prepare)
+        )
+
+    def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
+        return self._source.require_order(purpose, by_sorting)

@@ -207,5 +207,5 @@ def check_label_count(count: int, where: str, rows: int) -> None:
     if count != rows:
         raise InputError(
             f"{where} has {count} labels and the data has {rows} rows. "
-            "Give one for each input row, dropped rows too; two-way clusters go in a tuple."
+            "Give one for each input row, dropped rows too; several columns go in a tuple."
         )

@@ -122,7 +122,7 @@ def _joined(chunks: list[np.ndarray]) -> Any:
     return Deferred(1, read, chunks[0].itemsize, dtype_precision(chunks[0].dtype))
 
 
-def _own_buffers(column: Any) -> list[np.ndarray]:
+def own_buffers(column: Any) -> list[np.ndarray]:
     """Views of a column's memory, if it is plain numbers with no nulls: the common case."""
     if is_instance(column, "pandas", "Series"):
         plain = isinstance(column.dtype, np.dtype) and column.dtype in READABLE
@@ -202,7 +202,7 @@ def vector_columns(value: Any, where: str) -> Columns:
         return array_columns(value, where)
     if is_dask(value):
         require_dask_order([value], f"Matching {where} to the rows by position")
-    name, buffers = getattr(value, "name", None), _own_buffers(value)
+    name, buffers = getattr(value, "name", None), own_buffers(value)
     names = None if name is None or name == "" else (str(name),)
     if buffers:
         return Columns((_joined(buffers),), len(value), 1, True, names, row_index(value))

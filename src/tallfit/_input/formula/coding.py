@@ -12,7 +12,7 @@ from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, r
 from ..._errors import FormulaError
 from ..columns.tables import Table
 from ..sources.arguments import MAX_COLUMNS, check_width
-from .library import Contrasts, code_factor
+from .library import Contrasts
 from .variables import NULL, Factor, Numbers, Variable
 
 #: More factors than this in one term would pass the column limit with two levels each.
@@ -124,7 +124,7 @@ class Product:
     def __init__(self, term: Term, operands: tuple[Operand, ...]) -> None:
         self.term, self.operands = term, operands
         self._contrasts: dict[Variable, Contrasts] = {
-            variable: code_factor(variable.name, list(variable.levels), variable.contrasts, reduced)
+            variable: variable.coding(reduced)
             for variable, reduced in operands
             if isinstance(variable, Factor)
         }
@@ -144,6 +144,11 @@ class Product:
         ]
         return [self.term._prefixed(names[::-1]) for names in itertools.product(*parts[::-1])]
 
+    def _with_values(self) -> list[Operand]:
+        """The operands, and the single columns that any i() among them is multiplied by."""
+        values = [each.values for each, _ in self.operands if isinstance(each, Factor)]
+        return [*self.operands, *map(Operand, filter(None, values))]
+
     def _operand_group(self, operand: Operand, table: Table, fitted_rows: bool) -> ColumnGroup:
         variable = operand.variable
         if isinstance(variable, Factor):
@@ -155,7 +160,7 @@ class Product:
         )
 
     def column_group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
-        groups = [self._operand_group(each, table, fitted_rows) for each in self.operands]
+        groups = [self._operand_group(each, table, fitted_rows) for each in self._with_values()]
         multiplier = self.term.multiplier
         if len(groups) == 1 and multiplier == 1:
             return groups[0]
@@ -166,7 +171,9 @@ class Product:
                 product = reduce(_outer, matrices)
                 return [(product if multiplier == 1 else product * multiplier).T]
 
-        precision = sum(each.precision for each, _ in self.operands if isinstance(each, Numbers))
+        precision = sum(
+            each.precision for each, _ in self._with_values() if isinstance(each, Numbers)
+        )
         return Deferred(self.width, make, 8 * self.width + 16, precision)
 
 

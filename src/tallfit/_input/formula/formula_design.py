@@ -21,7 +21,7 @@ from ..sources.user_source import UserSource
 from .coding import Operand, Product, Term, full_rank_products
 from .new_rows import as_table, check_new_rows
 from .table_source import TableSource
-from .variables import NULL, UNUSED, Factor, Variable
+from .variables import NULL, UNUSED, AbsorbedEffect, Factor, Variable
 
 
 class _Side(NamedTuple):
@@ -68,6 +68,11 @@ class FormulaDesign(Design):
     targets: _Side
     predictors: _Side
     quoted: frozenset[Variable]
+    effects: tuple[AbsorbedEffect, ...]
+
+    @property
+    def effect_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(effect.name for effect in self.effects)
 
     @classmethod
     def of(
@@ -77,6 +82,7 @@ class FormulaDesign(Design):
         right: tuple[Term, ...],
         intercept: bool,
         weights_name: str | None,
+        effects: tuple[AbsorbedEffect, ...],
     ) -> "FormulaDesign":
         targets = _Side(tuple(Product(term, tuple(map(Operand, term.variables))) for term in left))
         predictors = _Side(tuple(full_rank_products(right, intercept)))
@@ -87,7 +93,7 @@ class FormulaDesign(Design):
         )
         check_unique(names, "The formula")
         schema = Schema(len(names), len(target_names), names, target_names, len(target_names) == 1)
-        parts = left, right, targets, predictors, quoted
+        parts = left, right, targets, predictors, quoted, effects
         return cls(schema, formula, weights_name, intercept, *parts)
 
     def terms(self) -> list[str]:
@@ -117,7 +123,13 @@ class FormulaDesign(Design):
             for term, name in zip(terms, names, strict=True)
         ]
         right = [*["0"] * (not self.intercept), *dict.fromkeys(parts)] or ["1"]
-        return f"{' + '.join(map(Term.spelling, self.target_terms))} ~ {' + '.join(right)}"
+        left, absorbed = (
+            map(Term.spelling, self.target_terms),
+            [each.spelling for each in self.effects],
+        )
+        return " | ".join(
+            filter(None, [f"{' + '.join(left)} ~ {' + '.join(right)}", " + ".join(absorbed)])
+        )
 
     def variables(self) -> list[Variable]:
         """All of the formula's, whether or not they have a column."""
@@ -132,7 +144,8 @@ class FormulaDesign(Design):
             term._replace(variables=tuple(changed.get(each, each) for each in term.variables))
             for term in self.right_terms
         )
-        return self.of(self.formula, self.target_terms, right, self.intercept, self.weights_name)
+        rest = self.intercept, self.weights_name, self.effects
+        return self.of(self.formula, self.target_terms, right, *rest)
 
     def _row_marking_factors(self) -> list[Factor]:
         """Those with rows that no column marks: of an unused level, or null beside a lone one."""
@@ -144,7 +157,7 @@ class FormulaDesign(Design):
             raise InputError(
                 "With data that is read in batches, weights must be the name of one of its columns."
             )
-        used = self.predictors.variables() + self.targets.variables() + self._row_marking_factors()
+        used = self._read_in_new_rows() + self.targets.variables() + self._row_marking_factors()
         columns = _columns_of(used) + [weights] * isinstance(weights, str)
         return TableSource(batches, columns, partial(self._encode_fitted, weights))
 
@@ -159,30 +172,52 @@ class FormulaDesign(Design):
         for factor in self._row_marking_factors():
             targets = tuple(_marked(each, *factor.codes(table, True)) for each in targets)
         groups = weighing + self.predictors.column_groups(table, True) + targets
-        return Block.of(groups, self.schema, weights is not None, table.rows)
+        return self._with_effects(
+            Block.of(groups, self.schema, weights is not None, table.rows), table
+        )
+
+    def _with_effects(self, block: Block, table: Table) -> Block:
+        if not self.effects:
+            return block
+        return block._replace(effects=tuple(effect.labels(table) for effect in self.effects))
+
+    def _read_in_new_rows(self) -> list[Variable]:
+        absorbed = [variable for effect in self.effects for variable in effect.variables]
+        return self.predictors.variables() + absorbed
 
     def _encode_new(self, table: Table) -> Block:
-        for variable in dict.fromkeys(self.predictors.variables()):
+        for variable in dict.fromkeys(self._read_in_new_rows()):
             check_new_rows(variable, table)
         for factor in self.factors():
             if len(factor.levels) == 1 and all(name in table for name in factor.columns()):
                 factor.codes(table, False)  # it has no column, but refuses an unseen level
         groups = self.predictors.column_groups(table, False)
-        return Block.of(groups, self.schema.without_targets(), False, table.rows)
+        return self._with_effects(
+            Block.of(groups, self.schema.without_targets(), False, table.rows), table
+        )
 
-    def new_rows(self, X: Any) -> Source:
-        columns = _columns_of(self.predictors.variables())
+    def new_rows(self, X: Any, absorb: Any = None) -> Source:
+        _refuse_absorb(absorb)
+        columns = _columns_of(self._read_in_new_rows())
         return as_batches(as_table(X, columns)).source(columns, self._encode_new)
 
     def new_weights(self, X: Any, name: str | None) -> Source | None:
-        batches = as_batches(as_table(X, _columns_of(self.predictors.variables())))
+        batches = as_batches(as_table(X, _columns_of(self._read_in_new_rows())))
         name = self.weights_name if name is None and self.weights_name in batches.names else name
         return None if name is None else batches.source([name], partial(_one_column, name))
 
-    def attach(self, data: Any, y: Any, weights: Any) -> UserSource:
+    def attach(self, data: Any, y: Any, weights: Any, absorb: Any) -> UserSource:
+        _refuse_absorb(absorb)
         if y is not None:
             raise InputError("A fit from lm takes its response from the table: call fit.on(data).")
         return self.source(as_batches(data), self.weights_name if weights is None else weights)
+
+
+def _refuse_absorb(absorb: Any) -> None:
+    if absorb is not None:
+        raise InputError(
+            "A fit from lm takes any absorbed effects from the table. Leave absorb out."
+        )
 
 
 def _one_column(name: str, table: Table) -> Block:

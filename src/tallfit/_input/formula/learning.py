@@ -10,18 +10,20 @@ from ..._engine.data.column_groups import precision_of
 from ..._engine.passes.source import Execution
 from ..._errors import FormulaError
 from ..._kernels.layout.precision import FLOAT64_PRECISION
+from ..._wording import listing
 from ..columns.arrays import first_text, is_null
 from ..columns.kinds import Kind, column_kind
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from .coding import Term
+from .evaluate.expression import Expression
 from .evaluate.probe import acts_row_by_row
 from .evaluate.rounding import Rounding, measure_rounding
 from .factors import FoundLevels, check_level_count, ordered_levels
 from .formula_design import FormulaDesign
 from .parse.algebra import ParsedTerm
-from .parse.parsing import ParsedFormula, ParsedVariable
-from .variables import Factor, Numbers, Variable, labels_of
+from .parse.parsing import FactorOptions, ParsedFormula, ParsedVariable
+from .variables import AbsorbedEffect, Factor, Numbers, Variable, labels_of
 
 
 class _Draft(NamedTuple):
@@ -43,25 +45,45 @@ class _Draft(NamedTuple):
         check_level_count(self.parsed, found, self.is_plain_text)
         return found
 
-    def finished(self, found: Any, batches: Batches) -> Variable:
-        parsed, expression = self.parsed, self.parsed.expression
-        carries_over = expression.is_row_wise or acts_row_by_row(
-            expression, batches.whole(parsed.name)
-        )
-        common = parsed.name, parsed.spelling, expression, carries_over
+    def finished(self, found: Any, batches: Batches, values: Any = None) -> Variable:
+        parsed, common = self.parsed, _common_fields(self.parsed, batches)
         if self.suffixes is not None:
             return Numbers(*common, self.suffixes, (found or Rounding()).precision)
         levels = ordered_levels(parsed, found or FoundLevels({}, ()), self.is_plain_text)
-        return Factor(
-            *common, tuple(levels), parsed.factor_options and parsed.factor_options.contrasts
-        )
+        options = parsed.factor_options or FactorOptions(None, None)
+        if absent := [level for level in options.omitted or [] if level not in levels]:
+            raise FormulaError(
+                f"In {parsed.name}, ref has {listing(absent)}, which is not among the levels: "
+                f"{listing(levels)}. Choose from those."
+            )
+        omitted = tuple(options.omitted or ())
+        return Factor(*common, tuple(levels), options.contrasts, (), omitted, values)
+
+
+def _common_fields(parsed: ParsedVariable, batches: Batches) -> tuple[str, str, Expression, bool]:
+    expression = parsed.expression
+    carries_over = expression.is_row_wise or acts_row_by_row(expression, batches.whole(parsed.name))
+    return parsed.name, parsed.spelling, expression, carries_over
+
+
+def _effect(parts: list[ParsedVariable], batches: Batches, execution: Execution) -> AbsorbedEffect:
+    """Its levels are found by the fit itself."""
+    learnt = [
+        each._replace(expression=each.expression.learnt(batches, execution)) for each in parts
+    ]
+    return AbsorbedEffect(tuple(Variable(*_common_fields(each, batches)) for each in learnt))
 
 
 def learn(
     formula: ParsedFormula, batches: Batches, weights: Any, execution: Execution
 ) -> FormulaDesign:
     """Fix the transforms, the levels and the precisions. Only their columns are read."""
-    parsed = formula.variables
+    # What an i() is multiplied by is learnt as any variable is, under the complement of its number.
+    parsed = formula.variables | {
+        ~number: ParsedVariable(each.name, False, each.factor_options.values)
+        for number, each in formula.variables.items()
+        if each.factor_options and each.factor_options.values
+    }
     samples = batches.samples(
         [name for each in parsed.values() for name in each.expression.all_columns()]
     )
@@ -71,8 +93,15 @@ def learn(
             _refuse_response(drafts[number].parsed, batches, execution)
 
     products = [term for term in formula.terms if term != ParsedTerm(term.variables[:1])]
-    multiplied = {number for term in products for number in term.variables}
-    predictors = dict.fromkeys(number for term in formula.terms for number in term.variables)
+    values = [number for number in parsed if number < 0]
+    for draft in map(drafts.__getitem__, values):
+        if draft.suffixes != ("",):
+            raise FormulaError(
+                f"In {draft.parsed.name}, the second argument must be one column of numbers. "
+                "Compare a factor with one of its levels, as in f == 'a'."
+            )
+    multiplied = {*values, *(number for term in products for number in term.variables)}
+    predictors = [*values, *(number for term in formula.terms for number in term.variables)]
     wanted = {
         number: drafts[number]
         for number in predictors
@@ -83,17 +112,18 @@ def learn(
     found = wanted and batches.reduce(
         columns, partial(_findings, wanted), _merge_findings, execution
     )
-    variables = {
-        number: draft.finished((found or {}).get(number), batches)
-        for number, draft in drafts.items()
-    }
+    variables: dict[int, Variable] = {}
+    for number in sorted(drafts):
+        own = (found or {}).get(number)
+        variables[number] = drafts[number].finished(own, batches, variables.get(~number))
 
     def learnt(term: ParsedTerm) -> Term:
         return Term(tuple(variables[each] for each in term.variables), term.multiplier)
 
     targets, terms = tuple(map(learnt, formula.targets)), tuple(map(learnt, formula.terms))
     weights_name = weights if isinstance(weights, str) else None
-    return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name)
+    effects = tuple(_effect(each, batches, execution) for each in formula.effects)
+    return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name, effects)
 
 
 def _findings(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:

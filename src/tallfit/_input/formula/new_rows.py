@@ -12,7 +12,7 @@ from ..columns.tables import Table
 from ..sources.chunks import is_flat, is_named_row, one_row
 from .evaluate.expression import Expression
 from .evaluate.probe import acts_row_by_row
-from .variables import Variable
+from .variables import Factor, Variable
 
 
 def as_table(X: Any, columns: list[str]) -> Any:
@@ -38,6 +38,8 @@ def check_new_rows(variable: Variable, table: Table) -> None:
             "would mean something else. Add it to the table as a column, and fit that."
         )
     _warn_of_extrapolation(variable.expression, table)
+    if isinstance(variable, Factor) and variable.values:
+        check_new_rows(variable.values, table)
 
 
 def _warn_of_extrapolation(expression: Expression, table: Table) -> None:

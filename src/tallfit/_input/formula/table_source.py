@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
-from ..._engine.passes.source import Execution, Source
-from ..columns.label_columns import as_labels
+from ..._engine.passes.source import Execution, Merge, Prepare, Source, Task, as_it_is
+from ..columns.loose_labels import loose_labels
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from ..sources.user_source import UserSource
@@ -49,7 +49,7 @@ class TableSource(UserSource):
     def with_offsets(self) -> Source:
         return self._opened().with_offsets()
 
-    def with_labels(self, columns: list[Any], rows: int) -> Source:
+    def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
         return self._opened().with_labels(columns, rows)
 
     def with_label_columns(self, names: list[str]) -> UserSource:
@@ -57,13 +57,13 @@ class TableSource(UserSource):
         return replace(self, columns=self.columns + names, labels=labels)
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        return self._opened().reduce(task, merge, execution)
+        return self._opened().reduce(task, merge, execution, prepare)
 
 
 def _column_labels(name: str, table: Table) -> Labels:
-    return as_labels(table.column(name), f"Column {name!r}")
+    return loose_labels(table.column(name), f"Column {name!r}")
 
 
 def _labelled(

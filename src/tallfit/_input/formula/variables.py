@@ -1,7 +1,7 @@
 """The variables of a formula, once learnt: numbers, or factors with their levels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from ..._errors import FormulaError
 from ..._wording import listing
 from ..columns.label_columns import as_labels
 from ..columns.levels import level_list
+from ..columns.loose_labels import crossed, loose_labels
 from ..columns.tables import Table, as_columns
 from .evaluate.expression import Expression
+from .library import Contrasts, code_factor
 
 #: Stand for a place in a factor's levels.
 NULL, UNUSED = -1, -2
@@ -65,26 +67,45 @@ class Numbers(Variable):
         return Deferred(width, make, 8 * width, self.precision)
 
 
-def labels_of(expression: Expression, table: Table) -> Labels:
-    def find() -> Labels:
-        if expression.column is not None:
-            return as_labels(table.column(expression.column), expression.text)
-        return as_labels(expression.reader(table)(0, table.rows), expression.text)
+def _values(expression: Expression, table: Table) -> Any:
+    if expression.column is not None:
+        return table.column(expression.column)
+    return expression.reader(table)(0, table.rows)
 
-    return table.remembering(expression, find)
+
+def labels_of(expression: Expression, table: Table) -> Labels:
+    return table.remembering(
+        expression, lambda: as_labels(_values(expression, table), expression.text)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Factor(Variable):
-    """`unused` are the levels that occur only in rows that the fit did not use."""
+    """A column for each of its contrasts.
+
+    unused   the levels that occur only in rows that the fit did not use
+    omitted  for i(): the levels that have no column, in place of contrasts
+    values   for i(): what each column is multiplied by
+    """
 
     levels: tuple[Any, ...]
     contrasts: Any
     unused: tuple[Any, ...] = ()
+    omitted: tuple[Any, ...] = ()
+    values: Numbers | None = None
+
+    def columns(self) -> list[str]:
+        return super().columns() + (self.values.columns() if self.values else [])
 
     @property
     def spans_constant(self) -> bool:
-        return True
+        return not (self.omitted or self.values)
+
+    def coding(self, reduced: bool) -> Contrasts:
+        if self.spans_constant:
+            return code_factor(self.name, list(self.levels), self.contrasts, reduced)
+        kept = [place for place, level in enumerate(self.levels) if level not in self.omitted]
+        return Contrasts([f"{self.name}[{self.levels[place]}]" for place in kept], kept, None)
 
     def labels(self, table: Table) -> Labels:
         return labels_of(self.expression, table)
@@ -101,3 +122,24 @@ class Factor(Variable):
                 f"Its levels are {listing(self.levels)}. Leave out those rows, or fit with them."
             )
         return labels.codes, np.array([*map(places.get, found), NULL], np.int16)
+
+
+class AbsorbedEffect(NamedTuple):
+    """One effect after the |: a level for each combination of its variables' labels."""
+
+    variables: tuple[Variable, ...]
+
+    @property
+    def name(self) -> str:
+        return "^".join(each.name for each in self.variables)
+
+    @property
+    def spelling(self) -> str:
+        return "^".join(each.spelling for each in self.variables)
+
+    def labels(self, table: Table) -> Labels:
+        def find() -> Labels:
+            expressions = [each.expression for each in self.variables]
+            return crossed([loose_labels(_values(each, table), each.text) for each in expressions])
+
+        return table.remembering(self, find)

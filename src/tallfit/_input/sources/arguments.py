@@ -1,6 +1,5 @@
 """X, y and weights as one checked Block."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ import numpy as np
 from ..._engine.data.block import Block
 from ..._engine.data.column_groups import READABLE
 from ..._engine.data.schema import Schema
-from ..._engine.passes.source import BlockSource, Execution
+from ..._engine.passes.source import BlockSource, Execution, Merge, Prepare, Task, as_it_is
 from ..._errors import InputError
 from ..._wording import listing
 from ..columns.arrays import Columns
@@ -146,6 +145,6 @@ class ArraySource(UserSource):
         return make_block(*self.arguments, self.schema, exactly=False)
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        return BlockSource(self._block()).reduce(task, merge, execution)
+        return BlockSource(self._block()).reduce(task, merge, execution, prepare)

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from ..._engine.data.block import Block
-from ..._engine.passes.source import Execution, reduce_blocks
+from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import FormulaError, InputError, InputTypeError
 from ..._extras import check_version
 from ..columns.kinds import is_instance, is_table
@@ -111,9 +111,9 @@ class _OneTable(UserSource):
         return self._table.row_index
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        blocks = [self._encode(self._table)] if self.rows else []
+        blocks = [prepare(self._encode(self._table))] if self.rows else []
         return reduce_blocks(blocks, self.rows, task, merge, execution)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.schema import Schema
-from ..._engine.passes.source import Execution, reduce_blocks
+from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_instance, is_table
 from ..columns.tables import check_same_index, row_index
@@ -107,9 +107,9 @@ class StreamSource(UserSource):
                 like, rows = block.schema, rows + block.rows
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        return reduce_blocks(self._blocks(), None, task, merge, execution)
+        return reduce_blocks(map(prepare, self._blocks()), None, task, merge, execution)
 
 
 def _unpack(chunk: Any, like: Schema | None) -> Block:

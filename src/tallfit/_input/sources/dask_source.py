@@ -7,12 +7,14 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from ..._engine.data.block import Block, Place
+from ..._engine.data.labels import Labels
 from ..._engine.data.schema import Schema
-from ..._engine.passes.source import Execution, Source, reduce_block
+from ..._engine.passes.source import Execution, Merge, Prepare, Source, Task, as_it_is, reduce_block
 from ..._extras import check_version
 from ..._progress import dask_progress
 from ..columns.kinds import is_dask, is_dask_frame
-from ..columns.label_columns import as_labels, check_label_count
+from ..columns.label_columns import check_label_count
+from ..columns.loose_labels import loose_labels
 from ..columns.row_order import require_dask_order
 from ..columns.tables import check_same_index, row_index
 from .arguments import NO_TARGET, check_width, make_block
@@ -65,6 +67,7 @@ def reduce_partitions(
 
 def _reduce_partition(
     to_block: Callable[..., Block],
+    prepare: Prepare,
     task: Callable[[Block], T],
     merge: Callable[[T, T], T],
     place: Place,
@@ -72,7 +75,7 @@ def _reduce_partition(
 ) -> T | None:
     block = to_block(*pieces).placed(*place)
     # One thread: Dask already runs a task on each core.
-    return reduce_block(block, task, merge, 1) if block.rows else None
+    return reduce_block(prepare(block), task, merge, 1) if block.rows else None
 
 
 class DaskSource(UserSource):
@@ -91,9 +94,9 @@ class DaskSource(UserSource):
         self._partitions = partitions or partition(arguments)
 
     def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
-        on_partition = partial(_reduce_partition, self._to_block, task, merge)
+        on_partition = partial(_reduce_partition, self._to_block, prepare, task, merge)
         return reduce_partitions(*self._partitions, on_partition, merge, execution)
 
     @property
@@ -116,24 +119,42 @@ class DaskSource(UserSource):
         counted = self._partitions._replace(lengths=self._partitions.counted())
         return DaskSource(self._arguments, self._to_block, counted)
 
-    def with_labels(self, columns: list[Any], rows: int) -> Source:
-        """The labels are cut, and computed, with their rows."""
-        names = ["groups"] if len(columns) == 1 else ["groups[0]", "groups[1]"]
-        for name, column in zip(names, columns, strict=True):
+    def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
+        for name, column in columns.items():
             if not is_dask(column):
                 check_label_count(len(column), name, rows)
-        arguments = self._arguments | dict(zip(names, columns, strict=True))
-        return DaskSource(arguments, partial(_labelled_block, self._to_block, len(columns)))
+        return self._with_columns(columns, _add_labels)
+
+    def with_effects(self, columns: dict[str, Any], caches: bool = False) -> UserSource:
+        return self._with_columns(
+            {f"absorb: {name}": columns[name] for name in columns}, _add_effects
+        )
+
+    def _with_columns(self, columns: dict[str, Any], add: Callable[..., Block]) -> UserSource:
+        """The labels are cut, and computed, with their rows."""
+        to_block = partial(_labelled_block, self._to_block, list(columns), add)
+        return DaskSource(self._arguments | columns, to_block)
 
 
-def _labelled_block(to_block: Callable[..., Block], count: int, *pieces: Any) -> Block:
-    block, labels = to_block(*pieces[:-count]), []
-    index = next((each for each in map(row_index, pieces[:-count]) if each is not None), None)
-    for column in pieces[-count:]:
-        check_same_index({"The data": index, "groups": row_index(column)})
-        labels.append(as_labels(column, "groups"))
-        check_label_count(len(labels[-1].codes), "groups", block.rows)
+def _add_labels(block: Block, labels: list[Labels]) -> Block:
     return block._replace(labels=(*block.labels, *labels))
+
+
+def _add_effects(block: Block, labels: list[Labels]) -> Block:
+    return block._replace(effects=tuple(labels))
+
+
+def _labelled_block(
+    to_block: Callable[..., Block], names: list[str], add: Callable[..., Block], *pieces: Any
+) -> Block:
+    own, columns = pieces[: -len(names)], pieces[-len(names) :]
+    block, labels = to_block(*own), []
+    index = next((each for each in map(row_index, own) if each is not None), None)
+    for name, column in zip(names, columns, strict=True):
+        check_same_index({"The data": index, name: row_index(column)})
+        labels.append(loose_labels(column, name))
+        check_label_count(len(labels[-1].codes), name, block.rows)
+    return add(block, labels)
 
 
 def _array_block(like: Schema | None, absent: dict[str, Any], *pieces: Any) -> Block:

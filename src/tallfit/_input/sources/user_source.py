@@ -1,20 +1,19 @@
 """Sources of the user's own rows, to which values given apart must be matched."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
-from ..._engine.passes.source import Execution, Source
+from ..._engine.passes.source import PreparedSource, Source
 from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_dask, is_table
-from ..columns.label_columns import as_labels, check_label_count
+from ..columns.label_columns import check_label_count
+from ..columns.loose_labels import loose_labels, time_ranks
 from ..columns.row_order import require_dask_order
 from ..columns.tables import Table, check_same_index, row_index
-
-T = TypeVar("T")
 
 
 class UserSource(Source):
@@ -44,10 +43,21 @@ class UserSource(Source):
             "to look in. Pass the labels themselves."
         )
 
-    def with_labels(self, columns: list[Any], rows: int) -> Source:
-        """The same `rows` rows, on blocks whose `labels` end with these."""
+    def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
+        """The same `rows` rows, on blocks whose `labels` end with these, which have names."""
         self.require_order("Matching labels to the rows by position")
-        return _Labelled(self, tuple(_numbered(self.matched(each), rows) for each in columns))
+        labels = [_numbered(self.matched(columns[name], name), name, rows) for name in columns]
+        return PreparedSource(self, partial(_add_labels, labels))
+
+    def with_effects(self, columns: dict[str, Any], caches: bool = False) -> "UserSource":
+        """The same rows, which are one block, with these as its `effects`.
+
+        caches  find the labels now, for passes between which the user cannot change them
+        """
+        matched = {name: self.matched(columns[name], name) for name in columns}
+        if caches:
+            matched = {name: loose_labels(matched[name], name) for name in matched}
+        return PreparedRows(self, partial(add_effects, matched))
 
     def matched(self, values: Any, name: str = "groups") -> Any:
         """Values for the rows, in memory, once it is known that they are in the rows' order."""
@@ -60,25 +70,42 @@ class UserSource(Source):
         return values
 
 
-def _numbered(values: Any, rows: int) -> Labels:
-    """With numbers for levels, which merge sooner than text. Small integers serve as they are."""
-    is_integers = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu"
-    if is_integers and len(values) == rows and values.min() >= 0 and values.max() < 2 * rows:
-        return Labels(values, np.arange(int(values.max()) + 1))
-    codes, levels, _ = as_labels(values, "groups")
-    check_label_count(len(codes), "groups", rows)
-    return Labels(codes, np.arange(len(levels)))
+def _numbered(values: Any, name: str, rows: int) -> Labels:
+    """With numbers for levels, which merge sooner than text. Those of times keep their order."""
+    labels = loose_labels(values, name)
+    check_label_count(len(labels.codes), name, rows)
+    if labels.levels.dtype.kind in "iuf":
+        return labels
+    return Labels(
+        labels.codes, time_ranks(labels) if name == "times" else np.arange(len(labels.levels))
+    )
 
 
-class _Labelled(Source):
-    def __init__(self, source: Source, labels: tuple[Labels, ...]) -> None:
-        self._source, self._labels = source, labels
+def _add_labels(labels: list[Labels], block: Block) -> Block:
+    own = [each.cut(block.first_row, block.first_row + block.rows) for each in labels]
+    return block._replace(labels=(*block.labels, *own))
 
-    def reduce(
-        self, task: Callable[[Block], T], merge: Callable[[T, T], T], execution: Execution
-    ) -> T | None:
-        def with_own_labels(block: Block) -> T:
-            own = [each.cut(block.first_row, block.first_row + block.rows) for each in self._labels]
-            return task(block._replace(labels=(*block.labels, *own)))
 
-        return self._source.reduce(with_own_labels, merge, execution)
+def add_effects(columns: dict[str, Any], block: Block) -> Block:
+    effects = tuple(loose_labels(columns[name], name) for name in columns)
+    for name, labels in zip(columns, effects, strict=True):
+        check_label_count(len(labels.codes), name, block.rows)
+    return block._replace(effects=effects)
+
+
+class PreparedRows(PreparedSource, UserSource):
+    """The user's rows, with something done to each whole block."""
+
+    _source: UserSource
+
+    def check_index(self, index: Any, name: str) -> None:
+        self._source.check_index(index, name)
+
+    def with_offsets(self) -> Source:
+        return PreparedSource(self._source.with_offsets(), self._prepare)
+
+    def with_label_columns(self, names: list[str]) -> UserSource:
+        return PreparedRows(self._source.with_label_columns(names), self._prepare)
+
+    def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
+        return PreparedSource(self._source.with_labels(columns, rows), self._prepare)

@@ -172,6 +172,21 @@ def scan_rows(walk: Walk, rows: int, tally: RawState) -> int:
 
 
 @kernel
+def load_unchecked(walk: Walk, row: int, stop: int) -> None:
+    """Pack X as it is, gaps and all, for the panel that begins at `row`.
+
+    walk  in/out
+
+    Cost: that of `pack`.
+    """
+    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
+    prefetcher.limit, prefetcher.only_reads, notes.grades_all = stop, 1, 1
+    plan_ahead(prefetcher, reader, 1, panel.k, row + panel.capacity, panel.capacity)
+    choose_rows(reader, panel, notes, row, min(panel.capacity, stop - row))
+    pack(reader, panel, notes, prefetcher, 1, panel.k, True)
+
+
+@kernel
 def copy_columns(walk: Walk, rows: int, out: Floats) -> None:
     """Copy X as it is, gaps and all.
 
@@ -180,11 +195,8 @@ def copy_columns(walk: Walk, rows: int, out: Floats) -> None:
 
     Cost: that of `pack`, and one more copy.
     """
-    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
-    prefetcher.limit, prefetcher.only_reads, notes.grades_all = rows, 1, 1
+    panel = walk.panel
     for row in range(0, rows, panel.capacity):
-        plan_ahead(prefetcher, reader, 1, panel.k, row + panel.capacity, panel.capacity)
-        choose_rows(reader, panel, notes, row, min(panel.capacity, rows - row))
-        pack(reader, panel, notes, prefetcher, 1, panel.k, True)
+        load_unchecked(walk, row, rows)
         for j in range(1, panel.k):
             copy_words(out + ((j - 1) * rows + row), panel.values + j * panel.stride, panel.rows)

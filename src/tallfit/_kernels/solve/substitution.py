@@ -23,7 +23,7 @@ from .factor_layout import FactorRows, add_multiple, choose_pair
 
 #: Residuals this small beside the sizes of y and of the terms that fit it are only rounding: that
 #: of float64 itself, and what arithmetic may add, which is measured without their offsets.
-_STORED, _COMPUTED = 2.0**-50, 2e-14
+STORED_ROUNDING, _COMPUTED_ROUNDING = 2.0**-50, 2e-14
 
 NAN = float("nan")
 
@@ -111,7 +111,7 @@ class _Substitution(FactorRows):
                 coef = abs(self.inverse(i).hi.get(j))
                 size.value += coef * self.norm.entry(i)
                 shifted.value += select(i == 0, 0.0, coef * source.diagonal.hi.entry(i) * coef)
-            rounding = size.value * _STORED + sqrt(abs(shifted.value)) * _COMPUTED
+            rounding = size.value * STORED_ROUNDING + sqrt(abs(shifted.value)) * _COMPUTED_ROUNDING
             out.put(cell(ROUNDING, j), rounding * units.get(j) * weight_unit)
         with loop(0, k) as i, self.span(k, self.q) as j:
             unit = select(i == 0, 1.0, source.scale.entry(i)) * units.get(j)

@@ -22,7 +22,8 @@ def mapped(model: Model, form: np.ndarray) -> np.ndarray:
 
 
 def fitted(model: Model) -> np.ndarray:
-    return model.by_target(mapped(model, model.basis.predictor))
+    m = model.state.schema.m
+    return model.by_target(collect_fitted_rows(model, m, model.basis.predictor, fitted=True).T)
 
 
 def residuals(model: Model) -> np.ndarray:
@@ -63,6 +64,11 @@ def coordinates(model: Model, values: np.ndarray) -> np.ndarray:
 
 
 def project(model: Model, v: Any) -> np.ndarray:
+    if model.within:
+        raise InputError(
+            "With absorbed effects, projecting v takes a solve of its own. Fit it as the target, "
+            "and call .fitted()."
+        )
     source, rows = model.require_source(), model.tally.rows
     columns = as_columns(source.matched(v, "v"), "v")
     if columns.rows != rows or not columns.width:

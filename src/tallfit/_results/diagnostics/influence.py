@@ -44,7 +44,9 @@ class Measures(NamedTuple):
         estimate = model.estimate
         sigma = np.where(statistics.is_exact_fit(estimate), np.nan, model.sigma)[:, None]
         df = float(statistics.df_resid(estimate))
-        return cls(sigma, float(estimate.rank), df, model.basis.tolerance)
+        return cls(
+            sigma, float(estimate.rank + estimate.counts.absorbed), df, model.basis.tolerance
+        )
 
     def complement(self, rows: RowValues) -> np.ndarray:
         """1 - leverage; NaN where that is zero, as the fit without such a row is not defined."""
@@ -99,6 +101,7 @@ class Influence(Immutable):
 
     def __init__(self, model: Model) -> None:
         model.require_source()
+        model.require_leverage()
         self.__dict__["_model"] = model
 
     def _collect(

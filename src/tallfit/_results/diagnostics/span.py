@@ -57,10 +57,10 @@ def _collect_inside(
 
 
 def collect_new_rows(
-    model: Model, X: Any, row_map: RowMap, finish: Finish | None, width: int
+    model: Model, source: Source, row_map: RowMap, finish: Finish | None, width: int
 ) -> np.ndarray:
     """As `collect_rows`, with NaN outside the span."""
-    source, test = model.design.new_rows(X), model.span_test
+    test = model.span_test
     if test is None:
         return collect_rows(source, row_map, model.options.execution, finish, width)
     wider = row_map._replace(form=np.hstack([row_map.form, test.form]))

@@ -37,10 +37,16 @@ def _with_weights(finish: Callable[[RowValues], Any], rows: RowValues) -> np.nda
 
 
 def _read(
-    model: Model, finish: Callable[[RowValues], Any], width: int, form: np.ndarray = NOTHING
+    model: Model,
+    finish: Callable[[RowValues], Any],
+    width: int,
+    form: np.ndarray = NOTHING,
+    fitted: bool = False,
 ) -> list[np.ndarray]:
     """In one pass: the numbers of the used rows that have all `width` results, then those."""
-    row_map = model.row_map(form, residuals=True, leverage=not form.size, weights=True)
+    row_map = model.row_map(
+        form, residuals=True, leverage=not form.size, weights=True, fitted=fitted
+    )
     source, execution = model.require_source(), model.options.execution
     *values, weights = collect_rows(
         source, row_map, execution, partial(_with_weights, finish), width + 1
@@ -57,13 +63,13 @@ def _forms_and_residuals(rows: RowValues) -> list[np.ndarray]:
     return [rows.values, rows.residuals]
 
 
-def _with_residuals(model: Model, form: np.ndarray) -> list[np.ndarray]:
-    return _read(model, _forms_and_residuals, form.shape[1] + 1, form)
+def _with_residuals(model: Model, form: np.ndarray, fitted: bool = False) -> list[np.ndarray]:
+    return _read(model, _forms_and_residuals, form.shape[1] + 1, form, fitted)
 
 
 def fitted_and_residuals(fit: Fit) -> list[np.ndarray]:
     model = plotted_model(fit)
-    return _with_residuals(model, model.basis.predictor)
+    return _with_residuals(model, model.basis.predictor, fitted=True)
 
 
 def _influence_of(measures: Measures, rows: RowValues) -> list[np.ndarray]:
@@ -79,7 +85,7 @@ def influence(fit: Fit) -> list[np.ndarray]:
 def regression(fit: Fit, level: float) -> Curve:
     model, level = plotted_model(fit), check_level(level)
     has_limits = not model.state.is_weighted  # else each row has its own
-    if model.state.schema.p != 1:
+    if model.state.schema.p != 1 or model.within:
         _, fitted, residuals = fitted_and_residuals(fit)
         grid = np.array([fitted.min(), fitted.max()])
         half = statistics.t_quantile(level, fit.df_resid) * model.sigma

@@ -87,6 +87,12 @@ def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j
         above.append(f"Response: {fit.targets[j]}")
     if model.state.is_weighted:
         above.append("Fitted by weighted least squares")
+    if model.within:
+        absorption = model.within.absorption
+        sizes = zip(absorption.names, absorption.connections.levels, strict=True)
+        above.append(
+            "Absorbed: " + ", ".join(f"{name} ({count:,} levels)" for name, count in sizes)
+        )
     gone = int(fit.aliased.sum())
     singular = f" ({gone} not defined because of singularities)" if gone else ""
     above += ["", f"Coefficients:{singular}"]
@@ -103,11 +109,17 @@ def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j
     if fit.n_dropped:
         plural = "s" if fit.n_dropped > 1 else ""
         below.append(f"  ({fit.n_dropped} observation{plural} deleted due to missingness)")
-    kind = "" if estimate.centred else " (uncentred)"
+    if fit.n_singletons:
+        plural = "s" if fit.n_singletons > 1 else ""
+        below.append(f"  ({fit.n_singletons} singleton{plural} deleted)")
+    kind = "" if estimate.centred or model.within else " (uncentred)"
     below.append(
         f"Multiple R-squared{kind}: {_number(own(fit.r2), 4)},  Adjusted R-squared: "
         f"{_number(own(fit.adj_r2), 4)}"
     )
+    if model.within:
+        below.append(f"Within R-squared: {_number(own(fit.r2_within), 4)}")
+        kind = " (within)"
     if tested := int(statistics.df_model(estimate)):
         below.append(
             f"F-statistic{kind}: {_number(own(fit.fvalue), 5)} on {tested} and "

@@ -226,7 +226,7 @@ def sequential_anova(model: Model, covariance: Covariance) -> Anova:
 @statistics.quietly
 def compare_nested(smaller: Model, larger: Model) -> FTest:
     estimate = larger.estimate
-    tested = int(estimate.rank - smaller.estimate.rank)
+    tested = int(statistics.df_resid(smaller.estimate) - statistics.df_resid(estimate))
     small, large = (np.atleast_1d(each.estimate.residual_norm) for each in (smaller, larger))
     gain = np.sqrt(np.maximum(small - large, 0.0)) * np.sqrt(small + large)
     statistic = statistics.beyond_rounding(estimate, (gain / larger.sigma) ** 2 / tested, gain)

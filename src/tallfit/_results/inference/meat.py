@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.data.labels import add_by_code, number_keys, number_values
+from ..._engine.data.labels import add_by_code, join_labels, number_keys, number_values
 from ..._engine.data.schema import Schema
 from ..._engine.linalg.factorisation import Unshifted
 from ..._engine.passes.first_pass import state_of
@@ -43,10 +43,14 @@ def _outer_sum_of_many(scores: np.ndarray, weights: np.ndarray | None) -> np.nda
 
 
 class ClusterSums(NamedTuple):
-    """Row g of `sums` belongs to the cluster whose label is (keys[0][g], keys[1][g], ...)."""
+    """Row g of `sums` belongs to the cluster whose label is (keys[0][g], keys[1][g], ...).
+
+    declared  for each column of keys, as for Labels
+    """
 
     keys: list[np.ndarray]
     sums: np.ndarray
+    declared: tuple[tuple[Any, ...], ...] = ()
 
 
 def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -56,20 +60,18 @@ def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return number_keys(np.column_stack([codes for codes, _ in numbered]))
 
 
-def _joined(labels: tuple[np.ndarray, ...]) -> np.ndarray:
-    kinds = {each.dtype.kind for each in labels}
-    # NumPy would make text of numbers beside text, and round large integers beside floats.
-    return np.concatenate(labels if len(kinds) == 1 else [each.astype(object) for each in labels])
-
-
 def combine_clusters(parts: list[ClusterSums]) -> ClusterSums:
-    keys = [_joined(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
+    keys = [join_labels(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
     codes, first_rows = number_clusters(keys)
     sums, start = np.zeros((len(first_rows), *parts[0].sums.shape[1:])), 0
     for part in parts:
         add_by_code(sums, codes[start : start + len(part.sums)], part.sums)
         start += len(part.sums)
-    return ClusterSums([each[first_rows] for each in keys], sums)
+    by_way = zip(*(part.declared for part in parts), strict=True)
+    declared = tuple(
+        tuple({id(order): order for own in way for order in own}.values()) for way in by_way
+    )
+    return ClusterSums([each[first_rows] for each in keys], sums, declared)
 
 
 def merge_clusters(a: list[ClusterSums], b: list[ClusterSums]) -> list[ClusterSums]:

@@ -5,6 +5,8 @@ import numpy as np
 from ..._engine.data.comparison import has_columns_of, targets_agree
 from ..._engine.passes.later_pass import collect_rows
 from ..._errors import InputError, NoRowsError
+from ..._estimators.absorbed import Within
+from .. import statistics
 from ..diagnostics.geometry import coordinates, is_used
 from ..model import Model
 
@@ -13,21 +15,31 @@ _TRIALS = 2
 
 
 def check_nested(smaller: Model, larger: Model) -> None:
-    if not targets_agree(smaller.state, larger.state):
+    if not targets_agree(smaller.raw_state, larger.raw_state):
         raise InputError(
             "The fits are on different rows, targets or weights "
             f"({smaller.state.nobs} and {larger.state.nobs} rows). "
             "Fit both to the same ones; larger.select(columns) does that for you."
         )
-    if larger.estimate.rank <= smaller.estimate.rank:
+    if statistics.df_resid(larger.estimate) >= statistics.df_resid(smaller.estimate):
         raise InputError(
             "The second fit must have more coefficients than the first: "
             "call anova(smaller, larger)."
         )
-    has_constant = larger.estimate.centred or not smaller.options.intercept
+    has_constant = larger.estimate.centred or larger.within or not smaller.options.intercept
     kept = np.flatnonzero(~smaller.aliased[smaller.positions_of_columns()]).tolist()
-    if has_constant and has_columns_of(larger.state, smaller.state, kept):
+    if smaller.within and not (larger.within and _has_effects_of(larger.within, smaller.within)):
+        raise InputError(
+            "The fits may not be nested: the larger does not absorb all the smaller one's effects. "
+            "Give it those too."
+        )
+    if has_constant and has_columns_of(larger.raw_state, smaller.raw_state, kept):
         return
+    if larger.within:
+        raise InputError(
+            "The fits may not be nested: the larger lacks some of the smaller one's columns. "
+            "With absorbed effects, give it all those columns."
+        )
     if has_constant and (smaller.source is None or larger.source is None):
         raise NoRowsError(
             "The fits may not be nested: the larger lacks some of the smaller one's columns, and "
@@ -39,6 +51,15 @@ def check_nested(smaller: Model, larger: Model) -> None:
             "not span the smaller one's columns, so F means nothing. Give it all those columns, "
             "or compare the two by .aic."
         )
+
+
+def _has_effects_of(larger: Within, smaller: Within) -> bool:
+    """Two effects are one if their levels' sizes and their sums of the target agree."""
+    known = np.array(larger.absorption.signatures)
+    return all(
+        np.isclose(known, each, rtol=1e-9, atol=0).all(axis=1).any()
+        for each in smaller.absorption.signatures
+    )
 
 
 def _spans(larger: Model, smaller: Model) -> bool:

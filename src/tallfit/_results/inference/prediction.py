@@ -31,9 +31,11 @@ class Interval:
     stderr: np.ndarray
 
 
-def predict(model: Model, X: Any) -> np.ndarray:
+def predict(model: Model, X: Any, absorb: Any) -> np.ndarray:
     schema = model.state.schema
-    values = collect_new_rows(model, X, model.prediction_map, None, schema.m)
+    values = collect_new_rows(
+        model, model.new_rows(X, absorb), model.prediction_map, None, schema.m
+    )
     return values[0] if schema.flat_target else values.T
 
 
@@ -83,7 +85,15 @@ def _means_and_errors(
     """targets x rows, the errors in sigmas. `collect` takes a RowMap, a finish and its width."""
     basis, m = model.basis, model.state.schema.m
     if covariance.meat is None:
-        row_map = RowMap(model.state, None, basis.predictor, whitener=basis.whitener)
+        by_level = model.level_terms(fitted=True, leverage=True)
+        row_map = RowMap(
+            model.state, None, basis.predictor, whitener=basis.whitener, by_level=by_level
+        )
+    elif model.within:
+        raise InputError(
+            "An interval for new rows needs the variance of the absorbed effects, which a robust "
+            "covariance leaves out. Take it from the fit with classical errors."
+        )
     else:
         row_map = RowMap(model.state, None, np.hstack([basis.predictor, basis.whitener]))
     values = collect(row_map, partial(_mean_and_spread, covariance, m), 2 * m)
@@ -101,12 +111,13 @@ def _interval(
 
 
 def predict_interval(
-    model: Model, covariance: Covariance, X: Any, kind: Any, level: Any, weights: Any
+    model: Model, covariance: Covariance, X: Any, kind: Any, level: Any, weights: Any, absorb: Any
 ) -> Interval:
     check_choice(kind, "kind", ("prediction", "confidence"))
     check_same_index({"X": row_index(X), "weights": row_index(weights)})
     reach = statistics.t_quantile(check_level(level), covariance.df)
-    mean, spread = _means_and_errors(model, covariance, partial(collect_new_rows, model, X))
+    collect = partial(collect_new_rows, model, model.new_rows(X, absorb))
+    mean, spread = _means_and_errors(model, covariance, collect)
     if kind == "confidence":
         weights = None
     elif weights is None or isinstance(weights, str):

@@ -132,3 +132,26 @@ class Algebra(NamedTuple):
                 f"In a formula, {product} times itself is only {product}, as ** and * make "
                 f"interactions. For the power, write I({product}**{exponent})."
             )
+
+
+def effect_numbers(tree: Any) -> list[tuple[int, ...]]:
+    """The variables of each effect after the |. With no tree there are none."""
+    if tree is None:
+        return []
+    effects = {
+        frozenset(numbers): numbers
+        for effect in _operands_of(tree, ("+",))
+        if effect != "1" and (numbers := tuple(dict.fromkeys(_operands_of(effect, ("^", ":")))))
+    }
+    if not effects or not all(isinstance(each, int) for numbers in effects for each in numbers):
+        raise FormulaError(
+            "After the |, list the effects to absorb with +, and join the columns of one with ^, "
+            "as in y ~ x | firm + industry^year."
+        )
+    return list(effects.values())
+
+
+def _operands_of(tree: Any, symbols: tuple[str, ...]) -> list[Any]:
+    if isinstance(tree, Node) and tree.symbol in symbols:
+        return [leaf for each in tree.operands for leaf in _operands_of(each, symbols)]
+    return [tree]

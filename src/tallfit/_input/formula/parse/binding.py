@@ -59,8 +59,8 @@ class _Binder(ast.NodeTransformer):
             name = quoted_name(node.func) or name
         if name == "Q" and node.args and isinstance(node.args[0], ast.Constant):
             return self._column(scope.column(str(node.args[0].value)))
-        if name == "C":
-            raise FormulaError(f"In {self._text}, C() must be outermost. Move it there.")
+        if name == "C" or scope.is_indicators(node):
+            raise FormulaError(f"In {self._text}, {name}() must be outermost. Move it there.")
         if name in TRANSFORMS and node.args:
             scope.check_not_redefined(name)
             return self._learning(name, node)

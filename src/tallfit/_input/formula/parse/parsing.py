@@ -2,27 +2,31 @@
 
 import ast
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._errors import FormulaError, InputTypeError
 from ...._wording import suggestion
+from ...columns.levels import level_list, object_array
 from ..evaluate import syntax
 from ..evaluate.expression import Expression
 from ..library import Node, parse_grammar
 from . import traps
-from .algebra import Algebra, ParsedTerm
+from .algebra import Algebra, ParsedTerm, effect_numbers
 from .binding import bind, constant
 from .quoting import MaskedFormula, display, is_spellable, spelling
 from .scope import Scope
 
 
 class FactorOptions(NamedTuple):
-    """What C() was given."""
+    """What C() or i() was given. Only i() has `omitted` levels, and may have `values`."""
 
     contrasts: Any
     levels: list[Any] | None
+    omitted: list[Any] | None = None
+    values: Expression | None = None
 
 
 class ParsedVariable(NamedTuple):
@@ -39,13 +43,18 @@ class ParsedVariable(NamedTuple):
 
 
 class ParsedFormula(NamedTuple):
-    """The terms refer to `variables` by number. The intercept is not among them."""
+    """The terms refer to `variables` by number. The intercept is not among them.
+
+    intercept  whether the terms are coded as beside a constant, which absorbed effects span too
+    effects    the variables of each absorbed effect
+    """
 
     text: str
     variables: dict[int, ParsedVariable]
     targets: list[ParsedTerm]
     terms: list[ParsedTerm]
     intercept: bool
+    effects: list[list[ParsedVariable]]
 
 
 def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> ParsedFormula:
@@ -58,8 +67,10 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
     masked = MaskedFormula(formula, known)
     operands = _Operands(masked, Scope(known, borrowed, masked.text))
     try:
-        left, right = _sides(formula, parse_grammar(masked.text, operands.number_of))
+        left, right, absorbed = _sides(formula, parse_grammar(masked.text, operands.number_of))
     except SyntaxError as error:
+        if "|" in masked.text and masked.text.count("~") > 1:
+            raise _misplaced_bar() from error
         odd = [name for name in columns if name in masked.text and _needs_backticks(name)]
         longest = max(odd, key=len, default="")
         hint = f" If {longest!r} is the column, write {spelling(longest)}." if odd else ""
@@ -67,13 +78,18 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
         raise FormulaError(f"The formula {formula!r} cannot be parsed: {reason}.{hint}") from error
 
     def other_columns() -> list[int]:
-        used = {name for each in responses.values() for name in each.expression.all_columns()}
+        used = {
+            name
+            for each in [*responses.values(), *chain(*effects)]
+            for name in each.expression.all_columns()
+        }
         ordinary = [name for name in columns if not name.startswith("__index_level_")]  # pandas'
         return [operands.number_of_column(name) for name in ordinary if name not in used]
 
     algebra = Algebra(operands.spelling, other_columns)
     targets = algebra.terms(left)
     responses = operands.variables_of(targets)
+    effects = [[*map(operands.effect_variable, each)] for each in effect_numbers(absorbed)]
     terms = algebra.terms(right)
     products = [term for term in terms if term.variables]
     variables = responses | operands.variables_of(products)
@@ -83,22 +99,22 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
             f"{operands.spelling(both[0].variables[0])} is on both sides of the ~, and would fit "
             "itself exactly. Leave it out on the right."
         )
-    return ParsedFormula(formula, variables, targets, products, len(products) < len(terms))
+    intercept = len(products) < len(terms) or bool(effects)
+    return ParsedFormula(formula, variables, targets, products, intercept, effects)
 
 
 def _needs_backticks(name: str) -> bool:
     return not is_spellable(name) and any(map(str.isalpha, name))
 
 
-def _sides(formula: str, tree: Node | None) -> tuple[Any, Any]:
+def _sides(formula: str, tree: Node | None) -> tuple[Any, Any, Any]:
+    """The targets, the terms, and the absorbed effects or None."""
     if tree is None or tree.symbol != "~" or len(tree.operands) != 2:
         raise FormulaError(f'The formula {formula!r} needs one response and one ~, as in "y ~ x".')
-    if any(isinstance(side, Node) and side.symbol == "|" for side in tree.operands):
-        raise FormulaError(
-            "| is not supported: there are no absorbed effects or instruments. "
-            "Add a factor as + C(name)."
-        )
-    waiting = [tree.operands[0]]
+    left, right = tree.operands
+    if _is_bar(left) or (_is_bar(right) and any(map(_is_bar, right.operands))):
+        raise _misplaced_bar()
+    waiting = [left]
     while waiting:
         node = waiting.pop()
         if isinstance(node, Node) and node.symbol == "+":
@@ -108,7 +124,18 @@ def _sides(formula: str, tree: Node | None) -> tuple[Any, Any]:
                 "Left of the ~, + lists targets and other arithmetic has no meaning. "
                 "Write it inside I(), as in I(y / w) ~ x."
             )
-    return tree.operands
+    return left, *(right.operands if _is_bar(right) else (right, None))
+
+
+def _misplaced_bar() -> FormulaError:
+    return FormulaError(
+        "A formula may have one |, after its terms and before its absorbed effects. There are no "
+        "instruments."
+    )
+
+
+def _is_bar(tree: Any) -> bool:
+    return isinstance(tree, Node) and tree.symbol == "|"
 
 
 class _Operands:
@@ -155,12 +182,23 @@ class _Operands:
         numbers = dict.fromkeys(number for term in terms for number in term.variables)
         return {number: self._variable(*self._found[number]) for number in numbers}
 
+    def effect_variable(self, number: int) -> ParsedVariable:
+        name, tree = self._found[number]
+        if isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name):
+            raise FormulaError(
+                f"{name} asks for varying slopes, which cannot be absorbed. If there are few, "
+                "write them before the |, as in C(f):x."
+            )
+        return self._variable(name, tree)
+
     def _variable(self, name: str, tree: ast.expr | None) -> ParsedVariable:
         scope, options = self._scope, None
         if tree is None:
             return ParsedVariable(name, True, Expression.of_column(scope.column(name)))
         if isinstance(tree, ast.Call) and syntax.called_name(tree) == "C":
             tree, options = _factor_options(tree, scope, name)
+        elif isinstance(tree, ast.Call) and scope.is_indicators(tree):
+            tree, options = _indicator_options(tree, scope, name)
         expression = bind(tree, scope, name)
         if not expression.all_columns():
             used = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
@@ -181,3 +219,17 @@ def _factor_options(call: ast.Call, scope: Scope, name: str) -> tuple[ast.expr, 
     if levels is not None and not np.iterable(levels):
         raise FormulaError(f"In {name}, `levels` must be a list.")
     return given["data"], FactorOptions(contrasts, None if levels is None else list(levels))
+
+
+def _indicator_options(call: ast.Call, scope: Scope, name: str) -> tuple[ast.expr, FactorOptions]:
+    given = {str(each.arg): each.value for each in call.keywords}
+    if not 1 <= len(call.args) <= 2 or set(given) - {"ref"}:
+        raise FormulaError(f"In {name}, i takes a factor, perhaps a number, and then ref=.")
+    ref = constant(given["ref"], scope, name) if given else []
+    omitted = level_list(object_array(ref if isinstance(ref, list | tuple | range) else [ref]))
+    values = bind(call.args[1], scope, name) if len(call.args) == 2 else None
+    if values and not values.all_columns():
+        raise FormulaError(
+            f"In {name}, the second argument must use a column. For a level, write ref=."
+        )
+    return call.args[0], FactorOptions(None, None, omitted, values)

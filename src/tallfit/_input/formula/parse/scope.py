@@ -71,6 +71,10 @@ class Scope(NamedTuple):
             )
         return self.column(name)
 
+    def is_indicators(self, call: ast.Call) -> bool:
+        """Whether this is the formula's own i(), and not a function of the caller's."""
+        return syntax.called_name(call) == "i" and not callable(self.borrowed.get("i"))
+
     def check_not_redefined(self, transform: str) -> None:
         own = self.borrowed.get(transform)
         library = str(getattr(own, "__module__", "")).partition(".")[0]

@@ -1,0 +1,1 @@
+"""Absorbed effects: finding each column's effects, and taking them out of the rows."""

@@ -1,0 +1,91 @@
+"""Labels for effects and clusters, whose levels need be neither sorted nor all present."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._engine.data.labels import Labels, number_values
+from ..._errors import InputTypeError
+from .kinds import is_instance
+from .label_columns import as_labels
+from .levels import joint_order, level_list, object_array, sort_levels
+from .tables import own_buffers
+
+#: Integers serve as their own codes while a table by level is no more than this share of the rows.
+_DENSE_SHARE = 0.25
+_PANDAS_TEXT = ("str", "string", "object")
+_ISO_TIME = re.compile(r"\d{4}([-/ ]?[QMW]?\d+)?(-\d\d)?([T ][\d:.]+Z?)?")
+
+
+def _integer_labels(values: np.ndarray) -> Labels:
+    if values.dtype.kind == "i" and values.dtype.isnative and len(values) and values.min() >= 0:
+        most = int(values.max())
+        if most < max(_DENSE_SHARE * len(values), 64):
+            return Labels(values, np.arange(most + 1))
+    codes, first_rows = number_values(values)
+    levels = values[first_rows]
+    return Labels(codes, levels.astype(np.int64) if np.can_cast(levels.dtype, np.int64) else levels)
+
+
+def _comparable(labels: Labels) -> Labels:
+    """Times become Python's own, which are equal whichever library and unit they came in."""
+    levels = labels.levels
+    if levels.dtype.kind not in "mMO" or not len(levels) or isinstance(levels[0], str):
+        return labels
+    declared = tuple(tuple(level_list(object_array(order))) for order in labels.declared)
+    return Labels(labels.codes, object_array(level_list(levels)), declared)
+
+
+def loose_labels(values: Any, where: str) -> Labels:
+    """As `as_labels`, but quicker. The codes may be signed integers of any width."""
+    if isinstance(values, Labels):
+        return values
+    buffers = [values] if type(values) is np.ndarray else own_buffers(values)
+    if buffers and buffers[0].ndim == 1 and buffers[0].dtype.kind in "iu":
+        return _integer_labels(buffers[0] if len(buffers) == 1 else np.concatenate(buffers))
+    if is_instance(values, "pandas", "Series") and values.dtype == "category":
+        levels = values.cat.categories.to_numpy(object)
+        return _comparable(Labels(values.cat.codes.to_numpy(), levels, (tuple(levels),)))
+    if is_instance(values, "pandas", "Series") and str(values.dtype) in _PANDAS_TEXT:
+        with contextlib.suppress(TypeError):  # unhashable, which `as_labels` explains
+            codes, found = values.factorize()
+            return _comparable(Labels(codes, found.to_numpy(object)))
+    return _comparable(as_labels(values, where))
+
+
+def crossed(parts: Sequence[Labels]) -> Labels:
+    """One label for each combination that occurs. Its levels are records."""
+    if len(parts) == 1:
+        return parts[0]
+    codes, null = parts[0].codes.astype(np.int64), parts[0].codes < 0
+    for part in parts[1:]:
+        null |= part.codes < 0
+        codes, first_rows = number_values(np.where(null, -1, codes * len(part.levels) + part.codes))
+    is_real = ~null[first_rows]
+    if not is_real.all():
+        codes = np.where(is_real, np.cumsum(is_real) - 1, -1).take(codes)
+    levels = np.empty(is_real.sum(), [(f"f{j}", part.levels.dtype) for j, part in enumerate(parts)])
+    for j, part in enumerate(parts):
+        levels[f"f{j}"] = part.levels[part.codes[first_rows[is_real]]]
+    return Labels(codes, levels)
+
+
+def level_order(levels: np.ndarray, declared: Sequence[Sequence[Any]], where: str) -> np.ndarray:
+    """The indices that put loose levels in the order that `as_labels` gives."""
+    order = joint_order(declared, where) if declared else []
+    return sort_levels(levels, order if order and set(levels.tolist()) <= set(order) else None)
+
+
+def time_ranks(labels: Labels) -> np.ndarray:
+    """Each level's place in time. Text has an order only as dates of one length, year first."""
+    texts = [] if labels.declared else [each for each in labels.levels if isinstance(each, str)]
+    odd = [each for each in texts if len(each) != len(texts[0]) or not _ISO_TIME.fullmatch(each)]
+    if odd:
+        raise InputTypeError(
+            f"times holds text, such as {str(odd[0])!r}, whose order in time is unknown. "
+            "Convert it to numbers, to dates, or to a categorical in the right order."
+        )
+    return np.argsort(level_order(labels.levels, labels.declared, "times"))

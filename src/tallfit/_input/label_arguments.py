@@ -1,0 +1,70 @@
+"""Arguments that hold one or several columns of labels, or their names."""
+
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError, InputTypeError
+from .columns.kinds import is_dask, is_dask_frame, is_table
+from .columns.tables import Table, check_unique
+
+
+def _is_column(value: Any) -> bool:
+    return is_dask(value) or (not isinstance(value, str | bytes) and np.ndim(value) > 0)
+
+
+def _own_name(column: Any) -> str | None:
+    name = getattr(column, "name", None)
+    is_task_name = is_dask(column) and not is_dask_frame(column)
+    return None if name is None or name == "" or is_task_name else str(name)
+
+
+def table_columns(given: Any, where: str) -> dict[str, Any] | None:
+    """None if it is not a table."""
+    if is_table(given):
+        table = Table(given, where)
+        return {name: table.column(name) for name in table.names}
+    is_frame = is_dask_frame(given) and given.ndim == 2
+    return {str(name): given[name] for name in given.columns} if is_frame else None
+
+
+def label_columns(given: Any, where: str, rows: int) -> list[Any]:
+    """Each column, or name of a column. A sequence with an item for each row is one column."""
+    if (columns := table_columns(given, where)) is not None:
+        return list(columns.values())
+    is_short = isinstance(given, tuple | list) and len(given) != rows and len(given) < 4
+    is_pair = isinstance(given, tuple) and 0 < len(given) <= 2 and _is_column(given[0])
+    return list(given) if is_short or is_pair else [given]
+
+
+def _effect_list(absorb: Any, rows: int | None, count: int | None) -> list[Any]:
+    if not isinstance(absorb, tuple | list):
+        return [absorb] if count is None or _is_column(absorb) else [[absorb]]
+    if not absorb or len(getattr(absorb[0], "shape", ())):
+        return list(absorb)
+    if _is_column(absorb[0]):  # columns; or labels that are tuples
+        are_labels = isinstance(absorb, list) and len(absorb) == (rows or len(absorb))
+        return [absorb] if are_labels and (count or 1) == 1 else list(absorb)
+    if count is None:  # names, which are refused
+        return list(absorb) if isinstance(absorb[0], str) and rows != len(absorb) < 9 else [absorb]
+    return [[each] for each in absorb] if len(absorb) == count > 1 else [absorb]
+
+
+def effect_columns(absorb: Any, rows: int | None, count: int | None = None) -> dict[str, Any]:
+    """The columns of `absorb`, by the names of their effects.
+
+    count  of the effects, where that is known; then bare labels may stand for one row
+    """
+    if not (named := table_columns(absorb, "absorb")):
+        columns = _effect_list(absorb, rows, count) if named is None else []
+        names = [_own_name(each) or f"effect{j + 1}" for j, each in enumerate(columns)]
+        check_unique(names, "absorb")
+        named = dict(zip(names, columns, strict=True))
+    if not named:
+        raise InputError("absorb is empty. Give it a column of labels, or leave it out.")
+    if texts := [each for each in named.values() if isinstance(each, str)]:
+        raise InputTypeError(
+            f"absorb has the text {texts[0]!r}. Pass the labels themselves, as data[{texts[0]!r}]; "
+            f'or use a formula, as in lm("y ~ x | {texts[0]}", data).'
+        )
+    return named

@@ -1,0 +1,1 @@
+"""Absorbed effects: between the rows and the levels, and among the levels."""
