@@ -22,8 +22,9 @@ HEADER = (
 )
 VERSIONS = (
     "numpy scipy numba statsmodels pyfixest polars-ds polars-ols scikit-learn "
-    "scikit-learn-intelex dask pyarrow"
+    "scikit-learn-intelex dask pyarrow tabmat within-py"
 )
+_ALL_BUT_LARGEST = "^(?!three effects, 10M)"
 _CLOSING = "<!-- end measured -->"
 
 
@@ -120,7 +121,7 @@ def main():
     lines = [machine.describe(), "", versions() + ".", "", HEADER]
     print(*lines, sep="\n")
     results = []
-    for name in filter(re.compile(arguments.pattern).search, WORKLOADS):
+    for name in filter(re.compile(arguments.pattern or _ALL_BUT_LARGEST).search, WORKLOADS):
         for result in race(name, machine, scale, seconds):
             results.append(result)
             print(result.row(), flush=True)

@@ -4,7 +4,16 @@ import numpy as np
 
 from .data import with_ones
 
-OPTIONAL = {"onedal", "statsmodels", "pyfixest", "polars_ds", "polars_ols"}
+OPTIONAL = {
+    "onedal",
+    "statsmodels",
+    "pyfixest",
+    "polars_ds",
+    "polars_ols",
+    "fixest",
+    "within",
+    "tabmat",
+}
 
 
 def prepared(prepare):

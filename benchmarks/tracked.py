@@ -44,7 +44,12 @@ class EntryPoints(_Timed):
     """The workloads that Shapes does not cover."""
 
     params = (
-        [name for name in WORKLOADS if ", p=" not in name or name.endswith(("p=13", "p=10"))],
+        [
+            name
+            for name in WORKLOADS
+            if (", p=" not in name or name.endswith(("p=13", "p=10")))
+            and "effects, 10M" not in name
+        ],
     )
     param_names = ("workload",)
 

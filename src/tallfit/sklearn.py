@@ -13,6 +13,7 @@ from ._extras import import_extra
 from ._fitting.accumulator import Accumulator, fit_of_least_norm
 from ._input.columns.kinds import Kind, column_kind, is_dask, is_table
 from ._input.columns.row_order import require_dask_order
+from ._input.columns.sparse_matrix import is_sparse_matrix
 from ._input.columns.tables import Table
 from ._input.sources.dask_partitions import computed_together
 
@@ -25,6 +26,7 @@ __all__ = ["LinearRegression"]
 
 # The kernels find NaN and infinity as they read, and take any real dtype.
 _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": "numeric"}
+_ANY_X = _AS_GIVEN | {"accept_sparse": "csr"}
 
 
 def _unmasked(values: Any) -> Any:
@@ -89,6 +91,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         return self._add(X, y, sample_weight, first=True)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
@@ -102,10 +109,10 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             y = validate_data(self, X, y, reset=first, skip_check_array=True)[1]
             y = check_array(y, input_name="y", ensure_2d=False, **_AS_GIVEN)
         else:
-            as_given = _AS_GIVEN, _AS_GIVEN | {"ensure_2d": False}
+            as_given = _ANY_X, _AS_GIVEN | {"ensure_2d": False}
             X, y = validate_data(self, X, y, reset=first, validate_separately=as_given)
         if isinstance(weights, numbers.Real):
-            weights = np.full(len(X), weights)
+            weights = np.full(X.shape[0], weights)
         elif weights is not None:
             weights = np.asarray(weights)
         threads = None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
@@ -117,7 +124,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         names = list(getattr(self, "feature_names_in_", []))
         if not names or "Intercept" in names:
             names = Schema(X.shape[1], 0).names if columns else []
-        named = dict(zip(names, columns or X.T, strict=True)) if names else X
+        is_named = names and not is_sparse_matrix(X)
+        named = dict(zip(names, columns or X.T, strict=True)) if is_named else X
         accumulator.update(named, y, weights)
         # No RankWarning: one-hot columns are usual in a pipeline.
         (self.result_, coef), self._accumulator = fit_of_least_norm(accumulator), accumulator
@@ -133,7 +141,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if is_dask(X):
             require_dask_order([X], "A result for each row")
-        X = validate_data(self, _unmasked(X), reset=False, **_AS_GIVEN)
+        X = validate_data(self, _unmasked(X), reset=False, **_ANY_X)
         with np.errstate(invalid="ignore"):
             predictions = X @ self.coef_.T + self.intercept_
         if not np.isfinite(predictions).all():  # cheaper than looking through X first

@@ -130,7 +130,7 @@ REFUSALS = [
     ({"y": None}, "y is None"),
     ({"y": np.empty((6, 0))}, "y has no columns"),
     ({"X": SMALL_X * 1j}, "X is complex.*real"),
-    ({"X": scipy.sparse.eye_array(6)}, "X is a sparse matrix.*toarray"),
+    ({"y": scipy.sparse.eye_array(6)}, "y is sparse.*toarray"),
     ({"X": np.array(list("123456"))}, "X holds text or categories, such as '1'"),
     ({"X": [[1, 2]] * 5 + [[1, "1,5"]]}, "column 1.*'1,5'"),
     ({"y": np.array([1, 2, " 3", 4, 5, 6], object)}, "y holds text or categories, such as ' 3'"),

@@ -29,6 +29,10 @@ def test_kernels_with_bounds_checks(width):
         here.parent / "effects" / "test_absorbed.py",
         f"{here.parent}/effects/test_convergence.py::test_poorly_connected_graphs",
     ]
+    files += [
+        here.parent / "engine" / "test_plain_solve.py",
+        f"{here.parent}/sparse_columns/test_coded_factors.py::test_every_result",
+    ]
     files += [here.parent / "input" / "test_arrays.py"] * (width == 2)
     process = python(
         PYTEST, *files, NUMBA_BOUNDSCHECK="1", EXPECTED_WIDTH=str(width), **environment

@@ -29,7 +29,7 @@ def fit(
 ) -> Fit:
     """Fit y on X by least squares, in one pass over the rows.
 
-    X           an array, memmap, table or Dask collection; None for the intercept alone
+    X           an array, memmap, sparse matrix, table or Dask collection; None for no columns
     y           n values, or n x m for m targets
     weights     precision weights; a zero deletes the row
     absorb      labels whose effects are absorbed, in place of the intercept; several go in a tuple

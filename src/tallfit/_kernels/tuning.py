@@ -154,3 +154,40 @@ def sweep_parts(cells: int, levels: int) -> int:
 
 #: Roughly what one effect adds to the cost of a row.
 LEVEL_NANOSECONDS = 2.0
+
+
+def sparse_row_nanoseconds(dense: int, entries: float) -> float:
+    """Roughly what a row costs one core: its dense columns, summed exactly, and its entries."""
+    return 2 * row_nanoseconds(dense, 0) + entries * (1 + 0.2 * dense + entries)
+
+
+def sparse_parts(nanoseconds: float, width: int, entries: float) -> float:
+    """Each part has a table of the pairs of sparse columns, unless rows have one entry each."""
+    table = 2.0 * width * width * (entries > 1) + 100_000
+    return max(min(task_count(nanoseconds), nanoseconds / (8 * table)), 2)
+
+
+def is_worth_coding(coded: int, dense: int) -> bool:
+    """Beside coded columns, the dense ones are always summed exactly."""
+    return coded >= max(8, dense)
+
+
+#: A factor's product is coded only if it has this many columns for each entry in a row.
+CODED_LEVELS = 3
+#: With no more values than this, new rows are mapped sooner as dense columns.
+FEW_SPARSE_VALUES = 1 << 16
+#: Terms in one call that assembles a State, so that Ctrl-C can get between calls.
+ASSEMBLY_STEP = 1 << 23
+
+
+#: Rows of a float64 factor from which all the earlier ones are taken together.
+PLAIN_SOLVE_BLOCK = 96
+
+
+def is_worth_plain_solve(k: int, m: int) -> bool:
+    """Each target is refined by itself, which only a wide factor repays."""
+    return k >= 128 and 24 * m <= k
+
+
+#: A table by level of more words than this outgrows L2, and is fetched so many rows ahead.
+LEVELS_IN_CACHE, LEVEL_ROWS_AHEAD = 1 << 16, 32

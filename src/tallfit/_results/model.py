@@ -11,7 +11,7 @@ from .._engine.data.state import State
 from .._engine.data.tally import Tally
 from .._engine.effects.absorption import Absorption
 from .._engine.linalg.basis import Basis, SpanTest
-from .._engine.passes.later_pass import NOTHING, LevelTerms, RowMap, shape_of
+from .._engine.passes.row_map import NOTHING, LevelTerms, RowMap, shape_of
 from .._engine.passes.source import PreparedSource, Source
 from .._errors import InputError, NoRowsError
 from .._estimators.absorbed import Within

@@ -14,10 +14,12 @@ from .column_groups import (
     Deferred,
     cut_rows,
     deferred_bytes,
+    is_sparse,
     pick_columns,
     precision_of,
     read_all,
     slice_columns,
+    sparse_shape,
     width_of,
 )
 from .labels import Labels
@@ -80,7 +82,14 @@ class Block(NamedTuple):
         """The column groups of a readable block."""
         return cast(tuple[np.ndarray, ...], self.column_groups)
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.deferred_bytes > 0 and any(map(is_sparse, self.column_groups))
+
     def nanoseconds(self) -> float:
+        if self.is_sparse:
+            width, entries = sparse_shape(self.column_groups)
+            return self.rows * tuning.sparse_row_nanoseconds(self.schema.q - width, entries)
         each = tuning.row_nanoseconds(self.schema.p + 1, self.schema.m)
         if self.levels:
             each += tuning.LEVEL_NANOSECONDS * len(self.levels.codes)
@@ -122,12 +131,20 @@ class Block(NamedTuple):
         nanoseconds = self.nanoseconds() * effort
         if nanoseconds < tuning.INLINE_NANOSECONDS:
             return [(0, self.rows)]
+        if self.is_sparse:
+            count = tuning.sparse_parts(nanoseconds, *sparse_shape(self.column_groups))
+            return self._divided(2 ** int(math.log2(count)))
         k, q = self.schema.k, self.schema.q
         count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
         count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
-        if self.levels and self.levels.are_summed:
-            count = min(count, self.rows / (tuning.ROWS_PER_LEVEL * self.levels.numbers.spare + 1))
+        count = min(count, self.rows / (tuning.ROWS_PER_LEVEL * self._summed_levels() + 1))
         return self._divided(2 ** int(math.log2(max(count, 2))))
+
+    def _summed_levels(self) -> int:
+        """How many levels each part would keep sums for, however few its rows."""
+        if self.levels and self.levels.are_summed:
+            return self.levels.numbers.spare
+        return max((len(each.levels) for each in self.labels if each.is_scattered()), default=0)
 
     def pieces(self, output_bytes: int = 0, least_rows: int = 8) -> Iterator["Block"]:
         """The rows as blocks that a kernel can read, each small enough to convert and to map."""
@@ -135,9 +152,13 @@ class Block(NamedTuple):
         if not row_bytes:
             yield self
             return
+        yield from map(Block.readable, self.cuts(row_bytes, least_rows))
+
+    def cuts(self, row_bytes: int, least_rows: int = 8) -> Iterator["Block"]:
+        """The rows as they are, in blocks that take about a piece's bytes at this rate."""
         rows = max(tuning.PIECE_BYTES // row_bytes, least_rows)
         for start, stop in self._divided(math.ceil(self.rows / rows)):
-            yield self.cut(start, stop).readable()
+            yield self.cut(start, stop)
 
     def readable(self) -> "Block":
         if not self.deferred_bytes:
@@ -181,11 +202,18 @@ class Block(NamedTuple):
         return self._replace(schema=Schema(self.schema.p + self.schema.m, 0), precision=_BY_DTYPE)
 
     def weight_values(self) -> np.ndarray:
-        """Of a readable block that is weighted."""
-        return self.arrays[0].reshape(-1)
+        """Of a block that is weighted."""
+        return read_all(self.column_groups[:1], 0, self.rows)[0].reshape(-1)
 
     def values(self, rows: Any) -> np.ndarray:
-        """A copy of some rows of a readable block, as a float64 matrix."""
+        """A copy of some rows, as a float64 matrix. Unless it is readable, they must rise."""
+        if self.deferred_bytes:
+            own = [
+                (each, rows - (each.first_row - self.first_row))
+                for each in self.cuts(self.deferred_bytes)
+            ]
+            inside = [(each, at[(at >= 0) & (at < each.rows)]) for each, at in own]
+            return np.vstack([each.readable().values(at) for each, at in inside if len(at)])
         rows = self.order[rows] if len(self.order) else rows
         columns = [each[rows].astype(float) for each in self.arrays]
         return np.column_stack(columns or [np.empty((len(rows), 0))])

@@ -1,7 +1,7 @@
 """Column groups: some columns of a Block, all held in one way."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,23 @@ from ..._kernels.read.reader import DTYPES
 READABLE = frozenset(DTYPES)
 
 
+class Coded(NamedTuple):
+    """Columns in which a row has one level: a run of *inner* columns for each column of `values`.
+
+    lookup     by 1 + a row's code: its place among the `levels` of a run, or -1 if it is missing
+    values     what the row has there; with none, it is 1
+    contrasts  if given, levels x any: each run is changed to this basis
+    picks      which of the columns that result are the group's
+    """
+
+    codes: np.ndarray
+    lookup: np.ndarray
+    levels: int
+    values: Any
+    contrasts: np.ndarray | None
+    picks: np.ndarray
+
+
 class Deferred(NamedTuple):
     """Columns that a kernel cannot read where they lie, so they are made a piece at a time.
 
@@ -18,6 +35,7 @@ class Deferred(NamedTuple):
     row_bytes  what one row takes, once made
     precision  the rounding in the values, where their dtype does not show it
     start      the row of `make` that the group begins at
+    sparse     the same columns as a Coded or a CSR matrix, for passes that can use that
     """
 
     width: int
@@ -25,6 +43,7 @@ class Deferred(NamedTuple):
     row_bytes: int
     precision: float = 0.0
     start: int = 0
+    sparse: Any = None
 
 
 #: A dense group is a 1-D or 2-D array of a READABLE dtype, in any layout.
@@ -56,8 +75,8 @@ def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
 
 def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
     if isinstance(group, Deferred):
-        width, make, row_bytes, precision, first = group
-        return Deferred(width, make, row_bytes, precision, first + start)
+        width, make, row_bytes, precision, first, sparse = group
+        return Deferred(width, make, row_bytes, precision, first + start, sparse)
     return group[start:stop]
 
 
@@ -93,3 +112,20 @@ def slice_columns(arrays: Sequence[np.ndarray], first: int, last: int) -> list[n
             kept.append(array[:, max(first - seen, 0) : last - seen] if array.ndim == 2 else array)
         seen += width
     return kept
+
+
+def is_sparse(group: ColumnGroup) -> bool:
+    return isinstance(group, Deferred) and group.sparse is not None
+
+
+def sparse_shape(groups: Sequence[ColumnGroup]) -> tuple[int, float]:
+    """How many columns the sparse groups have, and about how many entries in a row."""
+    width, entries = 0, 0.0
+    for group in groups:
+        if isinstance(group, Deferred) and (own := group.sparse) is not None:
+            width += group.width
+            if isinstance(own, Coded):
+                entries += 1 if own.values is None else width_of(own.values)
+            else:
+                entries += own.nnz / max(own.shape[0], 1)
+    return width, entries

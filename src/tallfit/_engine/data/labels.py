@@ -21,6 +21,14 @@ class Labels(NamedTuple):
     levels: np.ndarray
     declared: tuple[tuple[Any, ...], ...] = ()
 
+    def take(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.declared)
+
+    def is_scattered(self) -> bool:
+        """Whether, to judge by the first rows, a level's rows lie apart."""
+        first = self.codes[:256]
+        return 2 * int(np.count_nonzero(first[1:] != first[:-1])) > len(first)
+
     def cut(self, start: int, stop: int) -> "Labels":
         return Labels(self.codes[start:stop], self.levels, self.declared)
 
@@ -73,6 +81,16 @@ def join_labels(labels: Sequence[np.ndarray]) -> np.ndarray:
     if len(kinds) == 1:
         return np.concatenate(labels)
     return np.concatenate([np.fromiter(each.tolist(), object, len(each)) for each in labels])
+
+
+def concatenated(parts: Sequence[Labels]) -> Labels:
+    """Of labels with no nulls. Parts of one column share their levels, and stay as codes."""
+    if all(each.levels is parts[0].levels for each in parts):
+        return parts[0]._replace(codes=np.concatenate([each.codes for each in parts]))
+    labels = join_labels([each.levels[each.codes] for each in parts])
+    codes, first_rows = number_values(labels)
+    declared = {id(order): order for each in parts for order in each.declared}
+    return Labels(codes, labels[first_rows], tuple(dict.fromkeys(declared.values())))
 
 
 def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:

@@ -67,6 +67,7 @@ class LevelNumbers:
 class RowLevels(NamedTuple):
     """Some rows' levels: a row's number for effect f is lookups[f][1 + its label's code].
 
+    are_runs    for each lookup, whether it only counts up
     are_summed  a pass keeps a table of all the levels for each part, so it wants few parts
     components  each has, for two effects, their levels' components. A row across two has no level.
     """
@@ -74,6 +75,7 @@ class RowLevels(NamedTuple):
     numbers: LevelNumbers
     codes: tuple[np.ndarray, ...]
     lookups: tuple[np.ndarray, ...]
+    are_runs: tuple[bool, ...]
     are_summed: bool = False
     components: tuple[dict[int, np.ndarray], ...] = ()
 
@@ -83,7 +85,8 @@ class RowLevels(NamedTuple):
     ) -> "RowLevels":
         """`found` has the numbers of each effect's `levels`."""
         lookups = tuple(np.insert(each, 0, numbers.spare).astype(np.int32) for each in found)
-        return cls(numbers, tuple(each.codes for each in labels), lookups)
+        are_runs = tuple(bool((np.diff(each) == 1).all()) for each in found)
+        return cls(numbers, tuple(each.codes for each in labels), lookups, are_runs)
 
     def cut(self, start: int, stop: int) -> "RowLevels":
         return self._replace(codes=tuple([own[start:stop] for own in self.codes]))
@@ -93,8 +96,8 @@ class RowLevels(NamedTuple):
         rows = len(self.codes[0])
         out = np.empty((len(self.codes), (rows + 7) & -8), np.int32)
         out[:, rows:] = self.numbers.spare
-        for codes, lookup, own in zip(self.codes, self.lookups, out, strict=True):
-            look_up(CODE_DTYPES.index(codes.dtype), (codes,), lookup, own)
+        for codes, *lookup, own in zip(self.codes, self.lookups, self.are_runs, out, strict=True):
+            look_up(CODE_DTYPES.index(codes.dtype), (codes,), *lookup, own)
         for pair in self.components:
             first, second = (
                 labels.take(out[effect] - self.numbers.spans[effect].start, mode="clip")

@@ -16,7 +16,7 @@ def row_name(block: Block, row: int) -> str:
 
 
 def refusal(block: Block, row: int, drops: bool) -> InputError:
-    values, schema, where = block.values([row])[0], block.schema, row_name(block, row)
+    values, schema, where = block.values(np.array([row]))[0], block.schema, row_name(block, row)
     is_negative = block.weighted and values[0] < 0
     is_bad = np.isnan(values) if np.isnan(values).any() and not drops else np.isinf(values)
     column = 0 if is_negative else int(np.argmax(is_bad))

@@ -200,6 +200,55 @@ class State:
         part._pairs[:, part.k] = self._pairs[:, self.k, chosen]
         return part
 
+    def widened(
+        self, schema: Schema, method: int, places: np.ndarray, precision: np.ndarray
+    ) -> "State":
+        """A State with these counts and targets, which awaits its Gram matrix.
+
+        places     of the ones and this State's first columns among its own
+        precision  of its other columns
+        """
+        wide, others = State.empty(schema, method), np.ones(schema.k, bool)
+        counts, others[places] = slice(_FIELDS["rows"], layout.HEADER), False
+        wide.data.view(np.int64)[counts] = self.data.view(np.int64)[counts]
+        wide._table[: layout.GRAM, places] = self._table[: layout.GRAM, : len(places)]
+        wide._table[: layout.GRAM, wide.k :] = self._table[: layout.GRAM, self.k :]
+        wide._pairs[:, wide.k, wide.k :] = self._pairs[:, self.k, self.k :]
+        wide.precision[: wide.k][others] = precision
+        return wide
+
+    def narrowed(self, schema: Schema, places: np.ndarray) -> "State":
+        """The inverse of `widened`, but with only the shifts and scales, as forms need."""
+        narrow = State.empty(schema, self.method)
+        narrow._table[: layout.GRAM, : len(places)] = self._table[: layout.GRAM, places]
+        narrow._table[: layout.GRAM, narrow.k :] = self._table[: layout.GRAM, self.k :][
+            :, : schema.m
+        ]
+        return narrow
+
+    def near_mean(self) -> "State":
+        """The same sums, shifted as a merge would shift them."""
+        if not self.nobs or (2 * self.scaled_spreads() >= self.shifted_norms())[1:].all():
+            return self
+        return self + State.empty(self.schema, self.method)
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool((self.scale != 1).any())
+
+    def with_tally(self, tally: Tally) -> "State":
+        state = self.copy()
+        for name, value in tally._asdict().items():
+            state.data.view(np.uint64)[_FIELDS[name]] = value
+        return state
+
+    def offsets(self) -> np.ndarray:
+        """For each column but the ones, its shift over its spread; zero if it has no spread."""
+        spreads = self.scaled_spreads()[1:]
+        return (
+            np.abs(self.shift[1:]) * math.sqrt(self.weight) / np.where(spreads > 0, spreads, np.inf)
+        )
+
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The State as plain values and arrays, with none of its slack."""
         counts = {"nobs": self.nobs, "dropped": self.dropped, "log_weight": self.log_weight}

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._kernels.effects.cells import list_owners
 from ..data.block import Block
-from ..data.labels import join_labels, number_values
+from ..data.labels import Labels, concatenated
 
 
 class _Owned(NamedTuple):
     """Some levels' numbers, and each one's cluster label."""
 
     levels: np.ndarray
-    labels: np.ndarray
+    labels: Labels
 
 
 #: What the parts of the rows have shown so far; None once a level has two owners.
@@ -33,16 +33,18 @@ def owners_in(block: Block, used: np.ndarray) -> list[Owners]:
                 levels, codes, np.zeros(block.levels.numbers.spare, np.int32), firsts
             )
             firsts = firsts[: max(count, 0)]
-            found.append(None if count < 0 else [_Owned(levels[firsts], way.levels[codes[firsts]])])
+            found.append(
+                None if count < 0 else [_Owned(levels[firsts], way._replace(codes=codes[firsts]))]
+            )
     return found
 
 
 def _combined(parts: list[_Owned]) -> Owners:
     levels = np.concatenate([each.levels for each in parts])
-    labels, firsts = join_labels([each.labels for each in parts]), np.empty(len(levels), np.int64)
+    labels, firsts = concatenated([each.labels for each in parts]), np.empty(len(levels), np.int64)
     seen = np.zeros(int(levels.max(initial=0)) + 1, np.int32)
-    count = list_owners(levels, number_values(labels)[0].astype(np.int32), seen, firsts)
-    return None if count < 0 else [_Owned(levels[firsts[:count]], labels[firsts[:count]])]
+    count = list_owners(levels, labels.codes.astype(np.int32), seen, firsts)
+    return None if count < 0 else [_Owned(levels[firsts[:count]], labels.take(firsts[:count]))]
 
 
 def add_owners(a: Owners, b: Owners) -> Owners:

@@ -11,16 +11,23 @@ from ..._kernels.solve.elimination import unshift
 from ..._kernels.solve.factor_layout import workspace_rows
 from ..._kernels.solve.relations import bound_relations
 from ..._kernels.solve.substitution import solve
-from ..._kernels.tuning import SOLVE_STEP_PRODUCTS
+from ..._kernels.tuning import SOLVE_STEP_PRODUCTS, is_worth_plain_solve
 from ..data.state import State, symmetric
+from .plain_solve import solve_plainly
 
 
 @cache
-def _plan(k: int, q: int) -> tuple[int, int, list[tuple[int, int]]]:
-    """The workspace, the output, and ranges of rows short enough for Ctrl-C to get between."""
+def _plan(k: int, q: int) -> tuple[int, int, list[tuple[int, int]], bool]:
+    """The workspace, the output, ranges of rows short enough for Ctrl-C to get between, and
+    whether to try float64 first."""
     step = max(4, SOLVE_STEP_PRODUCTS // (k * q) & -4)
     ranges = [(start, min(start + step, k)) for start in range(0, k, step)]
-    return workspace_rows(k) * row_length(q), solution_size(k, q - k) + 8, ranges
+    return (
+        workspace_rows(k) * row_length(q),
+        solution_size(k, q - k) + 8,
+        ranges,
+        is_worth_plain_solve(k, q - k),
+    )
 
 
 class _Workspace:
@@ -53,15 +60,20 @@ class _Workspace:
 
 
 class Factorisation(_Workspace):
-    """G = L D L' in double-double, with the `solution` that follows from it. It is made once."""
+    """G = L D L', with the `solution` that follows from it. It is made once.
+
+    It is in double-double, unless G is wide and float64 proves enough.
+    """
 
     __slots__ = ("intercept", "solution")
 
     def __init__(self, state: State, intercept: bool) -> None:
-        work_size, solution_size, ranges = _plan(state.k, state.q)
+        work_size, solution_size, ranges, is_wide = _plan(state.k, state.q)
         self.state, self.intercept = state, intercept
         self._work = work = np.empty(work_size)
         self.solution = solution = np.empty(solution_size)
+        if is_wide and intercept and solve_plainly(state, work, solution):
+            return
         for start, stop in ranges:
             solve(SINGLE, state.data, work, intercept, start, stop, solution)
 

@@ -4,10 +4,16 @@ from functools import cache, partial
 
 import numpy as np
 
+from ..._errors import InputError
+from ..._kernels.methods import CHOLESKY, COMPENSATED
 from ..._kernels.sums.accumulate import add_rows
 from ..._kernels.sums.summer import summer_words
 from ..data.block import Block
 from ..data.state import State
+from ..data.tally import Tally
+from ..sparse.entries import split_pieces
+from ..sparse.inner_columns import InnerColumns
+from ..sparse.sparse_sums import SparseSums
 from .source import Execution, Source, reduce_block
 from .workspace import failure, open_walk
 
@@ -26,13 +32,46 @@ def state_of(method: int, drops: bool, block: Block) -> State:
     return state
 
 
+def _sparse_sums(method: int, drops: bool, block: Block) -> State | SparseSums:
+    """The dense way serves for rows that need scaling, and words the error for a bad one."""
+    inner, tally = InnerColumns(block), Tally(0, 0, 0)
+    sums: SparseSums | None = SparseSums(inner, method, block.column_precision())
+    for rows in split_pieces(block, inner, 4 * inner.dense_schema.q):
+        try:
+            state = state_of(COMPENSATED, drops, rows.dense)
+        except InputError:
+            state_of(CHOLESKY, drops, rows.whole)
+            raise
+        tally = tally.then(state.tally)
+        if rows.is_extreme or state.is_scaled:
+            sums = None
+        elif sums:
+            sums.add_rows(rows.dense, state, rows.entries)
+    return sums or state_of(method, drops, block).with_tally(tally)
+
+
+def _sums_of(method: int, drops: bool, block: Block) -> State | SparseSums:
+    return (_sparse_sums if block.is_sparse else state_of)(method, drops, block)
+
+
+def _as_state(sums: State | SparseSums) -> State:
+    return sums if isinstance(sums, State) else sums.state()
+
+
+def _added(a: State | SparseSums, b: State | SparseSums) -> State | SparseSums:
+    if isinstance(a, SparseSums) and isinstance(b, SparseSums) and a.inner.key == b.inner.key:
+        return a.add(b)
+    return _as_state(a) + _as_state(b)
+
+
 def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
-    return reduce_block(block, partial(state_of, method, drops), State.__add__, threads)
+    return _as_state(reduce_block(block, partial(_sums_of, method, drops), _added, threads))
 
 
 def state_of_source(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
     """The first pass. None if the source has no rows at all."""
-    return source.reduce(partial(state_of, method, drops), State.__add__, execution)
+    sums = source.reduce(partial(_sums_of, method, drops), _added, execution)
+    return None if sums is None else _as_state(sums)
 
 
 class RowFeeder:

@@ -1,143 +1,21 @@
 """Later passes: results for each row, or sums of them, checked against the fitted rows."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._errors import DataChangedError
 from ..._kernels.layout.state_layout import HEADER
-from ..._kernels.methods import AUTO
 from ..._kernels.read.walk import scan_rows
-from ..._kernels.rowwise.map_rows import GENERAL, IDENTITY, TRIANGULAR, map_rows
 from ..data.block import Block
 from ..data.schema import Schema
-from ..data.state import State
 from ..data.tally import Tally
+from ..sparse.sparse_map import Mapper
+from .row_map import RowMap, RowValues, changed
 from .source import BlockSource, Execution, Source, reduce_block
 from .workspace import failure, open_walk
 
 T = TypeVar("T")
-NOTHING = np.zeros((1, 0))
-
-
-def shape_of(*matrices: np.ndarray) -> int:
-    """What the kernel may assume of all these, the empty ones apart."""
-    given = [each for each in matrices if each.size]
-    if any(each.shape[0] < each.shape[1] or np.tril(each, -1).any() for each in given):
-        return GENERAL
-    is_identity = len(given) == 1 and np.array_equal(matrices[0], np.eye(len(given[0])))
-    return IDENTITY if is_identity else TRIANGULAR
-
-
-class RowValues(NamedTuple):
-    """What a RowMap made of some rows, which run along the last axis. Dropped rows are NaN."""
-
-    block: Block
-    values: np.ndarray
-    residuals: np.ndarray
-    leverage: Any  # None unless asked for
-    weights: Any
-
-
-class LevelTerms(NamedTuple):
-    """Values by level, to be added over each row's levels.
-
-    offsets   for the first results, one each
-    leverage  times the row's weight, for its leverage
-    """
-
-    offsets: list[np.ndarray]
-    leverage: np.ndarray | None
-
-    def add(self, block: Block, out: np.ndarray, leverage_row: int) -> None:
-        assert block.levels
-        for codes in block.levels.listed()[:, : block.rows]:
-            for own, offsets in zip(out, self.offsets, strict=False):
-                own += offsets.take(codes)
-            if self.leverage is not None:
-                weights = block.weight_values() if block.weighted else 1.0
-                out[leverage_row] += self.leverage.take(codes) * weights
-
-
-class RowMap(NamedTuple):
-    """What to compute for each row. See `map_rows` for the fields.
-
-    expected    if given, the rows must be those that it counted
-    least_rows  are mapped together, however many results each has
-    by_level    what absorbed effects add to the results
-    """
-
-    state: State
-    expected: Tally | None
-    form: np.ndarray = NOTHING
-    shape: int = GENERAL
-    residual_form: np.ndarray = NOTHING
-    first_target: int = 0
-    whitener: np.ndarray = NOTHING
-    with_weights: bool = False
-    least_rows: int = 8
-    by_level: LevelTerms | None = None
-
-    @classmethod
-    def unscaled(
-        cls, schema: Schema, form: np.ndarray = NOTHING, with_weights: bool = False
-    ) -> "RowMap":
-        """For rows that belong to no fit: the form acts on [1 X] as it is."""
-        return cls(State.empty(schema, AUTO), None, form, with_weights=with_weights)
-
-    @property
-    def width(self) -> int:
-        return (
-            self.form.shape[1]
-            + self.residual_form.shape[1]
-            + bool(self.whitener.size)
-            + self.with_weights
-        )
-
-    def write(self, block: Block, out: np.ndarray, at: int, header: np.ndarray) -> None:
-        """Map a readable block into columns at.. of `out`, and count its rows in `header`."""
-        walk = open_walk(block, drops=True)
-        status = map_rows(
-            walk,
-            self.state.data,
-            self.form,
-            self.shape,
-            self.residual_form,
-            self.first_target,
-            self.whitener,
-            self.with_weights,
-            block.rows,
-            out,
-            at,
-            out.shape[-1],
-            header,
-        )
-        if status:
-            error = failure(status, walk, block, drops=True)
-            raise _changed() if self.expected else error
-        if self.by_level:
-            self.by_level.add(
-                block, out[:, at : at + block.rows], self.width - self.with_weights - 1
-            )
-
-    def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
-        """The block's results, a cache-sized piece at a time."""
-        values = self.form.shape[1]
-        rest = values + self.residual_form.shape[1]
-        for piece in block.pieces(8 * self.width, self.least_rows):
-            out = np.empty((self.width, piece.rows))
-            self.write(piece, out, 0, header)
-            leverage = out[rest] if self.whitener.size else None
-            weights = out[-1] if self.with_weights else None
-            yield RowValues(piece, out[:values], out[values:rest], leverage, weights)
-
-
-def _changed() -> DataChangedError:
-    return DataChangedError(
-        "The data has changed since the fit, or has come back in another order. Fit it again; "
-        "or, if you still have the fitted rows, pass them to fit.on(...)."
-    )
 
 
 def _checked_pass(
@@ -152,7 +30,7 @@ def _checked_pass(
 
     def counted(block: Block) -> tuple[Tally, T]:
         if expected and (block.schema.q != columns or block.first_row + block.rows > expected.rows):
-            raise _changed()
+            raise changed()
         header = np.zeros(HEADER)
         with np.errstate(all="ignore"):  # NaN marks what is undefined
             result = task(block, header)
@@ -163,7 +41,7 @@ def _checked_pass(
 
     tally, result = source.reduce(counted, merge_counted, execution) or (None, None)
     if expected and not (tally and tally.matches(expected, in_order or not source.may_reorder)):
-        raise _changed()
+        raise changed()
     return result
 
 
@@ -177,12 +55,12 @@ def check_rows(
         for piece in part.pieces():
             walk = open_walk(piece, drops)
             if status := scan_rows(walk, piece.rows, header):
-                raise _changed() if expected else failure(status, walk, piece, drops)
+                raise changed() if expected else failure(status, walk, piece, drops)
         return Tally.read(header)
 
     tally = reduce_block(block, task, Tally.then, threads)
     if expected and tally != expected:
-        raise _changed()
+        raise changed()
     return tally
 
 
@@ -199,10 +77,17 @@ def reduce_rows(
     in_order  the result depends on the rows' order, so even a lazy table must keep that
     """
 
+    mapper = Mapper(row_map)
+
     def of_part(block: Block, header: np.ndarray) -> T:
-        return task(block, row_map.over(block, header))
+        return task(block, mapper.over(block, header))
 
     return _checked_pass(source, row_map, of_part, merge, execution, in_order)
+
+
+def all_results(rows: RowValues) -> np.ndarray:
+    singles = [each for each in (rows.leverage, rows.weights) if each is not None]
+    return np.vstack([rows.values, rows.residuals, *singles])
 
 
 def collect_rows(
@@ -221,17 +106,19 @@ def collect_rows(
     source.require_order("A result for each row")
     rows = row_map.expected.rows if row_map.expected else source.rows
     whole = np.empty((width, rows)) if source.local and rows is not None else None
+    mapper = Mapper(row_map)
 
     def task(block: Block, header: np.ndarray) -> list[np.ndarray]:
         out = np.empty((width, block.rows)) if whole is None else whole
         first = block.first_row if whole is None else 0
-        if finish is None:
+        if finish is None and not block.is_sparse:
             for piece in block.pieces(least_rows=8 * block.schema.k):
                 row_map.write(piece, out, piece.first_row - first, header)
         else:
-            for results in row_map.over(block, header):
+            for results in mapper.over(block, header):
                 at = results.block.first_row - first
-                out[:, at : at + results.block.rows] = finish(results).reshape(width, -1)
+                own = (finish or all_results)(results)
+                out[:, at : at + results.block.rows] = own.reshape(width, -1)
         return [out] if whole is None else []
 
     pieces = _checked_pass(source, row_map, task, lambda a, b: a + b, execution)

@@ -114,8 +114,7 @@ def _converted(values: np.ndarray, where: str) -> Deferred:
 def _as_array(value: Any, where: str) -> np.ndarray:
     if hasattr(value, "tocsr") or hasattr(value, "todense"):
         raise InputTypeError(
-            f"{where} is a sparse matrix, and tallfit needs dense data. "
-            "Pass it through .toarray(), in chunks with fit_chunks if it is large."
+            f"{where} is sparse, and only X may be, as a SciPy matrix. Pass it through .toarray()."
         )
     if isinstance(value, np.ma.MaskedArray):
         return value if value.mask is not np.ma.nomask else np.asarray(value.data)

@@ -25,7 +25,7 @@ def is_table(value: Any) -> bool:
         is_instance(value, "pandas", "DataFrame")
         or is_instance(value, "polars", "DataFrame")
         or is_instance(value, "pyarrow", "Table", "RecordBatch")
-        or isinstance(value, Mapping)
+        or (isinstance(value, Mapping) and not hasattr(value, "tocsr"))
     )
 
 
@@ -84,8 +84,8 @@ def column_kind(values: Any) -> Kind:
     arrow = as_arrow(values)
     if arrow is not None and "string" in str(arrow.type).partition("<")[0]:
         return Kind.TEXT
-    series = as_series(values)
-    if series is None or isinstance(getattr(values, "dtype", None), np.dtype):
+    is_plain = isinstance(getattr(values, "dtype", None), np.dtype)
+    if is_plain or (series := as_series(values)) is None:
         return _array_kind(np.asarray(values))
     import narwhals as nw
 

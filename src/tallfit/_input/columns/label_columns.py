@@ -12,6 +12,8 @@ from .levels import joint_order, object_array, sort_levels
 from .row_order import require_dask_order
 from .tables import Table
 
+_PANDAS_TEXT = ("str", "string", "object")
+
 
 def _ordered(codes: np.ndarray, levels: np.ndarray, order: list[Any] | None = None) -> Labels:
     """Sort the levels, and make null ones -1."""
@@ -82,14 +84,44 @@ def _arrow_dictionary_labels(column: Any, where: str) -> Labels:
     return _decoded(np.concatenate(positions or [entries.codes]), entries.levels, declared, where)
 
 
-def _arrow_text_labels(column: Any, where: str) -> Labels:
+def _encoded_arrow(column: Any) -> tuple[np.ndarray, np.ndarray] | None:
     import pyarrow as pa
 
-    is_view = "view" in str(column.type)  # few of Arrow's functions take those
-    plain = pa.large_string() if "string" in str(column.type) else pa.large_binary()
-    encoded = (column.cast(plain) if is_view else column).dictionary_encode().combine_chunks()
-    values = object_array(encoded.dictionary.to_pylist())
-    return _decoded(encoded.indices.fill_null(-1).to_numpy(), values, (), where)
+    kind = str(column.type).partition("<")[0]
+    if "string" not in kind and kind != "binary_view":
+        return None
+    if "view" in kind:  # few of Arrow's functions take those
+        column = column.cast(pa.large_string() if "string" in kind else pa.large_binary())
+    encoded = column.dictionary_encode().combine_chunks()
+    positions = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return positions.to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False)
+
+
+def _encoded_polars(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    import polars as pl
+
+    column = column.alias("")
+    values = column.unique(maintain_order=True).drop_nulls().cast(pl.String)
+    positions = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
+    return positions.to_numpy(), object_array(values.to_list())
+
+
+def encoded_text(values: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """Of a table library's text or objects: each row's position, or -1, and the distinct values."""
+    if (arrow := as_arrow(values)) is not None:
+        return _encoded_arrow(arrow)
+    if is_instance(values, "polars", "Series"):
+        is_text = str(values.dtype).partition("(")[0] in ("String", "Categorical")
+        return _encoded_polars(values) if is_text else None
+    if not is_instance(values, "pandas", "Series") or str(values.dtype) not in _PANDAS_TEXT:
+        return None
+    if getattr(values.dtype, "storage", "").startswith("pyarrow"):
+        return _encoded_arrow(values.array.__arrow_array__())
+    try:
+        positions, found = values.factorize()
+    except TypeError:  # unhashable, which numbering them will explain
+        return None
+    return positions, found.to_numpy(object)
 
 
 def _hashable(label: Any) -> Any:
@@ -144,9 +176,8 @@ def _series_labels(series: Any, where: str) -> Labels:
     if is_instance(native, "pandas", "Series") and native.dtype == "category":
         values = object_array(native.cat.categories)
         return _decoded(native.cat.codes.to_numpy(), values, (tuple(values),), where)
-    if is_instance(native, "pandas", "Series") and dtype == nw.String:
-        positions, values = native.factorize()
-        return _decoded(positions, object_array(values), (), where)
+    if encoded := encoded_text(native):
+        return _decoded(*encoded, (), where)
     if series.null_count():
         null = series.is_null().to_numpy().astype(bool)
         return _with_nulls(_series_labels(series.drop_nulls(), where), null)
@@ -156,25 +187,19 @@ def _series_labels(series: Any, where: str) -> Labels:
         return _time_labels(native)
     if getattr(dtype, "time_zone", None):
         return _zoned_labels(series)
-    if dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
+    if dtype != nw.Enum or not len(series):
         return _array_labels(series.to_numpy(), where)
-    import polars as pl  # the others' text is dealt with above
-
-    is_declared = dtype == nw.Enum
-    encoded = native if is_declared else native.cast(pl.Enum(native.unique().cast(pl.String)))
-    values = object_array(encoded.dtype.categories.to_list())
-    declared = (tuple(values),) if is_declared else ()
-    return _decoded(encoded.to_physical().to_numpy(), values, declared, where)
+    values = object_array(native.dtype.categories.to_list())
+    return _decoded(native.to_physical().to_numpy(), values, (tuple(values),), where)
 
 
 def _arrow_labels(column: Any, where: str) -> Labels:
     import pyarrow as pa
 
-    kind = str(column.type).partition("<")[0]
     if pa.types.is_dictionary(column.type):
         return _arrow_dictionary_labels(column, where)
-    if "string" in kind or kind == "binary_view":
-        return _arrow_text_labels(column, where)
+    if encoded := _encoded_arrow(column):
+        return _decoded(*encoded, (), where)
     if pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
         return _array_labels(object_array(column.to_pylist()), where)
     return _series_labels(as_series(column), where)

@@ -71,7 +71,8 @@ def level_list(levels: np.ndarray) -> list[Any]:
     """Levels as Python values, which compare equal across dtypes and libraries."""
     if levels.dtype.kind in "mM":
         return [*map(_plain_time, levels)]
-    return [_plain(level) for level in levels.tolist()]
+    values = levels.tolist()
+    return values if set(map(type, values)) <= {str, int, float, bool} else [*map(_plain, values)]
 
 
 def _plain(level: Any) -> Any:

@@ -1,6 +1,5 @@
 """Labels for effects and clusters, whose levels need be neither sorted nor all present."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,13 +9,12 @@ import numpy as np
 from ..._engine.data.labels import Labels, number_values
 from ..._errors import InputTypeError
 from .kinds import is_instance
-from .label_columns import as_labels
+from .label_columns import as_labels, encoded_text
 from .levels import joint_order, level_list, object_array, sort_levels
-from .tables import own_buffers
+from .tables import Table, own_buffers
 
 #: Integers serve as their own codes while a table by level is no more than this share of the rows.
 _DENSE_SHARE = 0.25
-_PANDAS_TEXT = ("str", "string", "object")
 _ISO_TIME = re.compile(r"\d{4}([-/ ]?[QMW]?\d+)?(-\d\d)?([T ][\d:.]+Z?)?")
 
 
@@ -49,11 +47,24 @@ def loose_labels(values: Any, where: str) -> Labels:
     if is_instance(values, "pandas", "Series") and values.dtype == "category":
         levels = values.cat.categories.to_numpy(object)
         return _comparable(Labels(values.cat.codes.to_numpy(), levels, (tuple(levels),)))
-    if is_instance(values, "pandas", "Series") and str(values.dtype) in _PANDAS_TEXT:
-        with contextlib.suppress(TypeError):  # unhashable, which `as_labels` explains
-            codes, found = values.factorize()
-            return _comparable(Labels(codes, found.to_numpy(object)))
+    if encoded := encoded_text(values):
+        return _comparable(Labels(*encoded))
     return _comparable(as_labels(values, where))
+
+
+def column_labels(table: Table, name: str) -> Labels:
+    return table.remembering(name, lambda: loose_labels(table.column(name), f"Column {name!r}"))
+
+
+def occurring(labels: Labels) -> Labels:
+    """Without the levels that no row has. As a rule the first rows show that there are none."""
+    codes, count = labels.codes, len(labels.levels)
+    for rows in (codes[: 20 * count], codes):
+        occurs = np.bincount(rows.astype(np.int64) + 1, minlength=count + 1)[1:] > 0
+        if occurs.all():
+            return labels
+    places = np.append(np.cumsum(occurs, dtype=np.int32) - 1, -1)
+    return Labels(places.take(codes), labels.levels[occurs], labels.declared)
 
 
 def crossed(parts: Sequence[Labels]) -> Labels:

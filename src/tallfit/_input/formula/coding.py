@@ -4,19 +4,30 @@ import itertools
 import math
 from collections.abc import Container, Iterator, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, read_rows
+from ..._engine.data.column_groups import (
+    Coded,
+    ColumnGroup,
+    Deferred,
+    pick_columns,
+    read_rows,
+    width_of,
+)
 from ..._errors import FormulaError
+from ..._kernels import tuning
+from ..._lazy import lazy
 from ..columns.tables import Table
 from ..sources.arguments import MAX_COLUMNS, check_width
 from .library import Contrasts
-from .variables import NULL, Factor, Numbers, Variable
+from .variables import NULL, UNUSED, Factor, Numbers, Variable
 
 #: More factors than this in one term would pass the column limit with two levels each.
 _MOST_FACTORS = MAX_COLUMNS.bit_length() - 1
+#: Keeps a row's combination of levels negative, however many factors are added to it.
+_NO_COMBINATION = -(1 << 27)
 
 
 class Term(NamedTuple):
@@ -159,8 +170,54 @@ class Product:
             pick_columns([group], range(len(variable.suffixes) - 1)) if operand.reduced else group
         )
 
+    @property
+    def is_codable(self) -> bool:
+        levels = math.prod(len(each.names) for each in self._contrasts.values())
+        return levels >= tuning.CODED_LEVELS
+
+    def coded_group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
+        """The same group, which the passes may also read as a level and a value for each row."""
+        group: Any = self.column_group(table, fitted_rows)
+        factors = [each for each in self._contrasts if isinstance(each, Factor)]
+        codes, places = _joint_codes(factors, table, fitted_rows)
+        numbers = [each for each in self._with_values() if isinstance(each.variable, Numbers)]
+        values = None
+        if numbers or self.term.multiplier != 1:
+            values = self._product(numbers, table, fitted_rows)
+        lookup, levels = (
+            np.roll(places, 1).astype(np.int32),
+            math.prod(len(each.levels) for each in factors),
+        )
+        return group._replace(sparse=Coded(codes, lookup, levels, values, *self._basis))
+
+    @lazy
+    def _basis(self) -> tuple[np.ndarray | None, np.ndarray]:
+        """The contrasts and picks of a Coded, in which the factors vary faster than the numbers."""
+        is_plain = all(each.matrix is None for each in self._contrasts.values())
+        matrix, steps, stride = np.ones((1, 1)), {}, 1
+        for operand in sorted(self.operands, key=lambda each: each.variable not in self._contrasts):
+            own, count = self._contrasts.get(operand.variable), len(self._suffixes(operand))
+            if own and is_plain:
+                steps[operand], count = (
+                    np.array(own.indicated) * stride,
+                    _full_width(operand.variable),
+                )
+            else:
+                steps[operand] = np.arange(count) * stride
+            if own and not is_plain:
+                levels = _full_width(operand.variable)
+                coding = np.eye(levels)[:, own.indicated] if own.matrix is None else own.matrix
+                matrix = np.kron(coding, matrix)
+            stride *= count
+        picks = reduce(np.add.outer, [steps[each] for each in self.operands[::-1]]).reshape(-1)
+        return None if is_plain else matrix, picks
+
     def column_group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
-        groups = [self._operand_group(each, table, fitted_rows) for each in self._with_values()]
+        return self._product(self._with_values(), table, fitted_rows)
+
+    def _product(self, operands: list[Operand], table: Table, fitted_rows: bool) -> ColumnGroup:
+        groups = [self._operand_group(each, table, fitted_rows) for each in operands]
+        groups = groups or [np.broadcast_to(1.0, table.rows)]
         multiplier = self.term.multiplier
         if len(groups) == 1 and multiplier == 1:
             return groups[0]
@@ -171,10 +228,28 @@ class Product:
                 product = reduce(_outer, matrices)
                 return [(product if multiplier == 1 else product * multiplier).T]
 
-        precision = sum(
-            each.precision for each, _ in self._with_values() if isinstance(each, Numbers)
+        precision = sum(each.precision for each, _ in operands if isinstance(each, Numbers))
+        width = math.prod(map(width_of, groups))
+        return Deferred(width, make, 8 * width + 16, precision)
+
+
+def _joint_codes(
+    factors: list[Factor], table: Table, fitted_rows: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `Factor.codes`, for the combinations of their levels. An unused level is any level."""
+    found = [factor.codes(table, fitted_rows) for factor in factors]
+    found = [(codes, np.where(places == UNUSED, 0, places)) for codes, places in found]
+    if len(found) == 1:
+        return found[0]
+    joint, stride = np.zeros(table.rows, np.int32), 1
+    for factor, (codes, places) in zip(factors, found, strict=True):
+        joint += (
+            np.where(places == NULL, _NO_COMBINATION, places.astype(np.int32) * stride)
+            .astype(np.int32)
+            .take(codes)
         )
-        return Deferred(self.width, make, 8 * self.width + 16, precision)
+        stride *= len(factor.levels)
+    return joint, np.append(np.arange(stride), NULL)
 
 
 def _as_rows(arrays: list[np.ndarray]) -> np.ndarray:

@@ -60,7 +60,7 @@ def check_level_count(variable: ParsedVariable, found: FoundLevels, is_plain_tex
     if len(found.levels) <= limit:
         return
     if is_plain_text:
-        _check_not_numerals(variable, list(found.levels))
+        _check_not_numerals(variable, sorted(found.levels, key=str))
     remedy = (
         f"The limit is {MAX_COLUMNS:,} columns: group the rare levels."
         if is_meant
@@ -79,7 +79,7 @@ def ordered_levels(variable: ParsedVariable, found: FoundLevels, is_plain_text: 
         raise FormulaError(f"{name} has no values, so there is nothing to fit. Leave it out.")
     check_level_count(variable, found, is_plain_text)
     if is_plain_text:
-        _check_not_numerals(variable, list(levels))
+        _check_not_numerals(variable, sorted(levels, key=str))
     _warn_of_near_twins(name, list(levels))
     given = variable.factor_options and variable.factor_options.levels
     if given is None:

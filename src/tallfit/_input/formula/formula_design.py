@@ -13,6 +13,7 @@ from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, r
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
 from ..._errors import InputError
+from ..._kernels.tuning import is_worth_coding
 from ..columns.tables import Table, check_same_index, check_unique, row_index
 from ..design import INTERCEPT, Design
 from ..sources.arguments import weight_column
@@ -48,7 +49,15 @@ class _Side(NamedTuple):
         return [operand.variable for product in self.products for operand in product.operands]
 
     def column_groups(self, table: Table, fitted_rows: bool) -> tuple[ColumnGroup, ...]:
-        groups = tuple(product.column_group(table, fitted_rows) for product in self.products)
+        coded = sum(each.width for each in self.products if each.is_codable)
+        dense = sum(each.width for each in self.products) - coded
+        codes = self.picks is None and is_worth_coding(coded, dense)
+        groups = tuple(
+            (each.coded_group if codes and each.is_codable else each.column_group)(
+                table, fitted_rows
+            )
+            for each in self.products
+        )
         return groups if self.picks is None else (pick_columns(groups, self.picks),)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._engine.data.column_groups import precision_of
 from ..._engine.passes.source import Execution
+from ..._engine.passes.threads import run_each
 from ..._errors import FormulaError
 from ..._kernels.layout.precision import FLOAT64_PRECISION
 from ..._wording import listing
@@ -123,6 +125,8 @@ def learn(
     targets, terms = tuple(map(learnt, formula.targets)), tuple(map(learnt, formula.terms))
     weights_name = weights if isinstance(weights, str) else None
     effects = tuple(_effect(each, batches, execution) for each in formula.effects)
+    if len(effects) > 1 and batches.is_whole:  # its Table remembers them for the fit
+        run_each(methodcaller("labels", batches.whole("")), effects, execution.threads)
     return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name, effects)
 
 

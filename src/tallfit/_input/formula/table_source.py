@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
 from ..._engine.passes.source import Execution, Merge, Prepare, Source, Task, as_it_is
-from ..columns.loose_labels import loose_labels
+from ..columns.loose_labels import column_labels
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from ..sources.user_source import UserSource
@@ -53,17 +53,13 @@ class TableSource(UserSource):
         return self._opened().with_labels(columns, rows)
 
     def with_label_columns(self, names: list[str]) -> UserSource:
-        labels = tuple(partial(_column_labels, name) for name in names)
+        labels = tuple(partial(column_labels, name=name) for name in names)
         return replace(self, columns=self.columns + names, labels=labels)
 
     def reduce(
         self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
     ) -> T | None:
         return self._opened().reduce(task, merge, execution, prepare)
-
-
-def _column_labels(name: str, table: Table) -> Labels:
-    return loose_labels(table.column(name), f"Column {name!r}")
 
 
 def _labelled(

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.state import State
-from ..._engine.passes.later_pass import RowMap, RowValues, reduce_rows
+from ..._engine.passes.later_pass import reduce_rows
+from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Execution
 from ..columns.levels import level_list
 from .formula_design import FormulaDesign

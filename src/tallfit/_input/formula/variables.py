@@ -9,9 +9,8 @@ from ..._engine.data.column_groups import ColumnGroup, Deferred, read_all
 from ..._engine.data.labels import Labels
 from ..._errors import FormulaError
 from ..._wording import listing
-from ..columns.label_columns import as_labels
 from ..columns.levels import level_list
-from ..columns.loose_labels import crossed, loose_labels
+from ..columns.loose_labels import column_labels, crossed, loose_labels, occurring
 from ..columns.tables import Table, as_columns
 from .evaluate.expression import Expression
 from .library import Contrasts, code_factor
@@ -67,16 +66,15 @@ class Numbers(Variable):
         return Deferred(width, make, 8 * width, self.precision)
 
 
-def _values(expression: Expression, table: Table) -> Any:
+def _loose_labels_of(expression: Expression, table: Table) -> Labels:
     if expression.column is not None:
-        return table.column(expression.column)
-    return expression.reader(table)(0, table.rows)
+        return column_labels(table, expression.column)
+    return loose_labels(expression.reader(table)(0, table.rows), expression.text)
 
 
 def labels_of(expression: Expression, table: Table) -> Labels:
-    return table.remembering(
-        expression, lambda: as_labels(_values(expression, table), expression.text)
-    )
+    """Every level occurs, but they are in no order."""
+    return table.remembering(expression, lambda: occurring(_loose_labels_of(expression, table)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +110,9 @@ class Factor(Variable):
 
     def codes(self, table: Table, fitted_rows: bool) -> tuple[np.ndarray, np.ndarray]:
         """The table's own codes, and for each its place in `levels`, with NULL last."""
+        return table.remembering((self, fitted_rows), lambda: self._codes(table, fitted_rows))
+
+    def _codes(self, table: Table, fitted_rows: bool) -> tuple[np.ndarray, np.ndarray]:
         labels = self.labels(table)
         places = {level: place for place, level in enumerate(self.levels)}
         places |= dict.fromkeys(self.unused if fitted_rows else [], UNUSED)
@@ -139,7 +140,6 @@ class AbsorbedEffect(NamedTuple):
 
     def labels(self, table: Table) -> Labels:
         def find() -> Labels:
-            expressions = [each.expression for each in self.variables]
-            return crossed([loose_labels(_values(each, table), each.text) for each in expressions])
+            return crossed([_loose_labels_of(each.expression, table) for each in self.variables])
 
         return table.remembering(self, find)

@@ -9,10 +9,11 @@ from ..._engine.data.block import Block
 from ..._engine.data.column_groups import READABLE
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import BlockSource, Execution, Merge, Prepare, Task, as_it_is
-from ..._errors import InputError
+from ..._errors import InputError, InputTypeError
 from ..._wording import listing
 from ..columns.arrays import Columns
 from ..columns.kinds import is_table
+from ..columns.sparse_matrix import is_sparse_matrix, sparse_columns
 from ..columns.tables import Table, as_columns, check_same_index, row_index
 from .user_source import UserSource
 
@@ -35,6 +36,8 @@ def check_width(p: int, where: str = "X") -> None:
 
 def _in_order(value: Any, where: str, names: tuple[str, ...] | None, exactly: bool) -> Columns:
     """The columns of `value`; a table's are put in the order of `names`, if there are any."""
+    if where == "X" and is_sparse_matrix(value):
+        return sparse_columns(value)
     if not is_table(value):
         return as_columns(value, where)
     table = Table(value, where)
@@ -139,7 +142,10 @@ class ArraySource(UserSource):
         return next((index for index in map(row_index, self.arguments) if index is not None), None)
 
     def whole_block(self) -> Block:
-        return self._block().readable()
+        block = self._block()
+        if block.is_sparse:
+            raise InputTypeError("Many fits need dense rows. Pass X through .toarray().")
+        return block.readable()
 
     def _block(self) -> Block:
         return make_block(*self.arguments, self.schema, exactly=False)

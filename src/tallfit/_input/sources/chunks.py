@@ -42,7 +42,7 @@ def is_flat(X: Any) -> bool:
 
 
 def is_named_row(X: Any) -> bool:
-    if isinstance(X, dict):
+    if isinstance(X, dict) and is_table(X):
         return any(np.ndim(value) == 0 for value in X.values())
     return is_instance(X, "pandas", "Series")
 

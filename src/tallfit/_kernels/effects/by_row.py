@@ -14,6 +14,8 @@ from ..._jit import (
     either,
     kernel,
     loop,
+    minimum,
+    prefetch,
     rarely,
     read,
     select,
@@ -29,26 +31,43 @@ from ..layout.panel import Panel
 from ..read.admission import blank_unused
 from ..read.walk import Walk, load_tile, load_unchecked
 from ..status import OK, STOPPED
+from ..tuning import LEVEL_ROWS_AHEAD, LEVELS_IN_CACHE
 from .strips import STRIP_VARIANTS, STRIP_WIDTHS, strip_variant
 
 CODE_DTYPES = [np.dtype(f"i{size}") for size in (1, 2, 4, 8)]
 
 
 @vectorized(variants=len(CODE_DTYPES))
-def look_up(dtype: int, arrays: Arrays, lookup: Codes, out: Codes) -> None:
+def look_up(dtype: int, arrays: Arrays, lookup: Codes, is_run: bool, out: Codes) -> None:
     """out[i] = lookup[codes[i] + 1], or lookup[0] for a code that it has no place for.
 
     arrays  in   the codes alone: 1-D, with any stride
     lookup  in
+    is_run  in   from lookup[1] on, it only counts up
     out     out
 
     Cost: a gather for each row.
     """
     array = arrays.header(0)
     data, step = array.data, array.stride(0)
-    with loop(0, array.length(0)) as i:
-        place = to_int(read(data + i * step, CODE_DTYPES[dtype])) + 1
-        out[i] = lookup[select((place >= 0) & (place < lookup.size), place, 0)]
+    spare, first = lookup[0], lookup[minimum(1, lookup.size - 1)]
+    for counts in either(is_run):
+        with loop(0, array.length(0)) as i:
+            code = to_int(read(data + i * step, CODE_DTYPES[dtype]))
+            is_known = (code >= 0) & (code < lookup.size - 1)
+            out[i] = (
+                select(is_known, first + code, spare)
+                if counts
+                else lookup[select(is_known, code + 1, 0)]
+            )
+
+
+def _fetch_levels(strip: Floats, width: int, codes: Codes, start: Any) -> None:
+    """Of the vector of rows that comes a little after `start`, unless they are few and near."""
+    with when(strip.size > LEVELS_IN_CACHE):
+        ahead = minimum(start + LEVEL_ROWS_AHEAD, codes.size - W)
+        for lane in range(W):
+            prefetch((strip + codes[ahead + lane] * width).address)
 
 
 @vectorized(variants=STRIP_VARIANTS)
@@ -73,6 +92,7 @@ def _add_strip(
         ]
         rows = untranspose(columns)
         with loop(0, effects) as effect:
+            _fetch_levels(sums, width, codes, effect * stride + i)
             for lane, row in enumerate(rows):
                 place = codes[effect * stride + i + lane] * width
                 sums.store(place, sums.load(place, width) + row)
@@ -160,6 +180,7 @@ def _subtract_strip(
         highs = [Var(values.load(c * step + i)) for c in range(width)]
         lows = [Var(splat(0.0)) for _ in range(width)]
         with loop(0, effects) as effect:
+            _fetch_levels(strip, width, codes, effect * stride + i)
             for hi, lo, own in zip(highs, lows, gathered(strip, effect * stride + i), strict=True):
                 hi.value, lost = two_sum(hi.value, -own)
                 lo.value += lost

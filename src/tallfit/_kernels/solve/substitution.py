@@ -17,7 +17,7 @@ from ..layout.solution_layout import (
     UNIT_STDERR,
     row_start,
 )
-from ..layout.state_layout import Cells, RawState, Sums
+from ..layout.state_layout import SINGLE, Cells, RawState, Sums
 from .elimination import factor
 from .factor_layout import FactorRows, add_multiple, choose_pair
 
@@ -139,6 +139,20 @@ def substitute(stacked: int, state: RawState, work: Floats, intercept: bool, out
     centred = substitution.spans_constant()
     substitution.substitute_back()
     substitution.report(Cells(out, stacked), centred)
+
+
+@vectorized()
+def report_solution(state: RawState, work: Floats, out: Floats) -> None:
+    """The last step of `substitute`, for a fit with an intercept.
+
+    state  in
+    work   in/out  with the coefficients in it
+    out    out     as for `substitute`
+
+    Cost: about 30 k m flops.
+    """
+    substitution = _Substitution(Sums(state, SINGLE), work, splat(True).lane(0))
+    substitution.report(Cells(out, SINGLE), splat(True))
 
 
 @kernel

@@ -9,7 +9,8 @@ import numpy as np
 from ..._engine.data.block import Block
 from ..._engine.data.column_groups import read_all
 from ..._engine.data.refusal import row_name
-from ..._engine.passes.later_pass import NOTHING, RowValues, collect_rows, reduce_rows
+from ..._engine.passes.later_pass import collect_rows, reduce_rows
+from ..._engine.passes.row_map import NOTHING, RowValues
 from ..._errors import InputError
 from ..._input.columns.tables import as_columns
 from ..model import Model

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.passes.later_pass import NOTHING, RowValues, collect_rows, reduce_rows
+from ..._engine.passes.later_pass import collect_rows, reduce_rows
+from ..._engine.passes.row_map import NOTHING, RowValues
 from ..._lazy import Immutable, lazy
 from .. import statistics
 from ..model import Model

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..._caller import warn_rank
 from ..._engine.linalg.basis import SpanTest
-from ..._engine.passes.later_pass import RowMap, RowValues, collect_rows
+from ..._engine.passes.later_pass import collect_rows
+from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Source
 from ..._wording import listing
 from ..model import Model

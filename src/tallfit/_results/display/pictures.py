@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.passes.later_pass import NOTHING, RowValues, collect_rows
+from ..._engine.passes.later_pass import collect_rows
+from ..._engine.passes.row_map import NOTHING, RowValues
 from ..._errors import InputError
 from ..._input.options import check_level
 from .. import statistics

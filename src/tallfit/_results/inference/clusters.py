@@ -14,10 +14,13 @@ from ..._engine.data.block import Block
 from ..._engine.data.labels import add_scores, score_sums
 from ..._engine.data.refusal import check_labelled
 from ..._engine.effects.owners import Owners, add_owners, is_nested, owners_in
-from ..._engine.passes.later_pass import RowValues, multiply
+from ..._engine.passes.later_pass import multiply
+from ..._engine.passes.row_map import RowValues
+from ..._engine.sparse.compact_sums import CompactScores
 from ..._errors import InputError
 from ..._input.columns.kinds import is_dask
 from ..._input.label_arguments import label_columns
+from ..._kernels.rowwise.map_rows import IDENTITY
 from ..diagnostics.influence import Measures
 from ..model import Model
 from .covariance import Covariance
@@ -37,21 +40,25 @@ def _of_part(
     pieces: Iterator[RowValues],
 ) -> _Found:
     codes, first_rows = number_clusters([way.codes for way in block.labels])
-    sums, used_pieces = score_sums(len(first_rows), len(measures.sigma), k), []
+    shape, used_pieces, compact = (len(first_rows), len(measures.sigma)), [], None
+    sums = score_sums(*shape, k)
     for rows in pieces:
         own = codes[rows.block.first_row - block.first_row :][: rows.block.rows]
-        add_scores(sums, own, rows.values, multipliers(measures, rows))
+        if rows.compact:
+            compact = compact or CompactScores(rows.compact, *shape)
+            compact.add_rows(rows, own, multipliers(measures, rows))
+        else:
+            add_scores(sums, own, np.ascontiguousarray(rows.values), multipliers(measures, rows))
         used_pieces.append(rows.weights > 0)
+    sums = compact.total() if compact else sums
     used = np.concatenate(used_pieces)
     seen = slice(None) if used.all() else np.bincount(codes[used], minlength=len(sums)) > 0
     keys = []
     for name, way in zip(names, block.labels, strict=True):
-        own = way.codes[first_rows[seen]]
-        if own.min(initial=0) < 0:
+        keys.append(way.take(first_rows[seen]))
+        if keys[-1].codes.min(initial=0) < 0:
             check_labelled(block, way.codes, used, name)
-        keys.append(way.levels[own])
-    declared = tuple(way.declared for way in block.labels)
-    return [ClusterSums(keys, sums[seen], declared)], owners_in(block, used) if finds_owners else []
+    return [ClusterSums(keys, sums[seen])], owners_in(block, used) if finds_owners else []
 
 
 def _merge(a: _Found, b: _Found) -> _Found:
@@ -69,11 +76,12 @@ def sums_by_label(
     source = source.with_label_columns([*named.values()]) if named else source
     labelled = source.with_labels(given, model.tally.rows) if given else source
     k, order = model.basis.size, [*named, *given]
-    task, row_map = partial(_of_part, k, order, finds_owners), score_map(model, np.eye(k))
+    row_map = score_map(model, np.eye(k))
+    row_map = row_map._replace(compact=row_map.shape == IDENTITY)
+    task = partial(_of_part, k, order, finds_owners)
     parts, owners = score_pass(model, labelled, row_map, task, _merge, by_position)
-    keys, sums, declared = combine_clusters(parts)
-    places = [*map(order.index, ways)]
-    return ClusterSums([keys[j] for j in places], sums, tuple(declared[j] for j in places)), owners
+    keys, sums = combine_clusters(parts) if len(parts) > 1 else parts[0]
+    return ClusterSums([keys[order.index(name)] for name in ways], sums), owners
 
 
 def whitened(model: Model, sums: np.ndarray) -> np.ndarray:

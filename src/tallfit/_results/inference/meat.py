@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.data.labels import add_by_code, join_labels, number_keys, number_values
+from ..._engine.data.labels import Labels, add_by_code, concatenated, number_keys, number_values
 from ..._engine.data.schema import Schema
 from ..._engine.linalg.factorisation import Unshifted
 from ..._engine.passes.first_pass import state_of
@@ -43,14 +43,10 @@ def _outer_sum_of_many(scores: np.ndarray, weights: np.ndarray | None) -> np.nda
 
 
 class ClusterSums(NamedTuple):
-    """Row g of `sums` belongs to the cluster whose label is (keys[0][g], keys[1][g], ...).
+    """Row g of `sums` belongs to the cluster that row g of each of the `keys` names."""
 
-    declared  for each column of keys, as for Labels
-    """
-
-    keys: list[np.ndarray]
+    keys: list[Labels]
     sums: np.ndarray
-    declared: tuple[tuple[Any, ...], ...] = ()
 
 
 def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -61,17 +57,13 @@ def number_clusters(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def combine_clusters(parts: list[ClusterSums]) -> ClusterSums:
-    keys = [join_labels(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
-    codes, first_rows = number_clusters(keys)
+    keys = [concatenated(labels) for labels in zip(*(part.keys for part in parts), strict=True)]
+    codes, first_rows = number_clusters([each.codes for each in keys])
     sums, start = np.zeros((len(first_rows), *parts[0].sums.shape[1:])), 0
     for part in parts:
         add_by_code(sums, codes[start : start + len(part.sums)], part.sums)
         start += len(part.sums)
-    by_way = zip(*(part.declared for part in parts), strict=True)
-    declared = tuple(
-        tuple({id(order): order for own in way for order in own}.values()) for way in by_way
-    )
-    return ClusterSums([each[first_rows] for each in keys], sums, declared)
+    return ClusterSums([each.take(first_rows) for each in keys], sums)
 
 
 def merge_clusters(a: list[ClusterSums], b: list[ClusterSums]) -> list[ClusterSums]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.data.labels import Labels, number_values
+from ..._engine.data.labels import number_values
 from ..._errors import InputError
 from ..._input.columns.loose_labels import time_ranks
 from ..._input.label_arguments import label_columns
@@ -43,17 +43,17 @@ def panel_hac(model: Model, lags: int, times: Any, groups: Any) -> Covariance:
     ways = {"times": _one_column(model, times, "times")}
     if groups is not None:
         ways["groups"] = _one_column(model, groups, "groups")
-    (keys, sums, declared), _ = sums_by_label(model, ways)
-    codes, first_rows = number_values(keys[0])
+    (keys, sums), _ = sums_by_label(model, ways)
+    codes, first_rows = number_values(keys[0].codes)
     count = len(first_rows)
     if lags >= count or count < 2:
         raise InputError(
             f"HAC errors need more distinct times than lags, and at least two. The used rows have "
             f"{count}, and lags is {lags}."
         )
-    places = time_ranks(Labels(codes, keys[0][first_rows], declared[0]))[codes]
+    places = time_ranks(keys[0]._replace(levels=keys[0].levels[keys[0].codes[first_rows]]))[codes]
     if groups is not None:  # the units' series end to end, too far apart to meet
-        places += number_values(keys[1])[0] * (count + lags)
+        places += keys[1].codes.astype(np.int64) * (count + lags)
     order = np.argsort(places)
     gaps = np.diff(places[order], prepend=places[order[0]]).clip(max=lags + 1)
     meat = _bartlett_sum(whitened(model, sums[order]), np.cumsum(gaps), lags)

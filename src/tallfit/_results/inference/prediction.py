@@ -9,7 +9,8 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.column_groups import read_rows
-from ..._engine.passes.later_pass import RowMap, RowValues, collect_rows, first_column
+from ..._engine.passes.later_pass import collect_rows, first_column
+from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import BlockSource, Execution
 from ..._errors import InputError
 from ..._input.columns.tables import check_same_index, row_index

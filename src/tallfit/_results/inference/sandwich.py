@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.passes.later_pass import RowValues
+from ..._engine.passes.row_map import RowValues
+from ..._engine.sparse.compact_sums import CompactSquares
 from ..._errors import InputError
 from ..._input.options import check_choice, check_count
 from .. import statistics
@@ -22,38 +23,62 @@ from .scores import meat_noise, multipliers, score_map, score_pass, used_scores
 KINDS = ("HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
 
+class _Squares:
+    """Sums of outer products of scores, and the rows of leverage one that they leave out."""
+
+    def __init__(self) -> None:
+        self._whole: Any = 0.0
+        self._compact: dict[Any, CompactSquares] = {}
+        self.undefined: list[np.ndarray] = []
+
+    def add_rows(self, rows: RowValues, weights: np.ndarray) -> None:
+        values = rows.values
+        if rows.compact:
+            if (key := rows.compact.plan.inner.key) not in self._compact:
+                self._compact[key] = CompactSquares(rows.compact, len(weights))
+            if self._compact[key].add_rows(rows, weights):
+                return
+            values = rows.compact.coordinates(rows, np.arange(rows.block.rows)).T
+        self._whole = self._whole + outer_sum(values[None], weights)
+
+    def add(self, other: "_Squares") -> "_Squares":
+        self._whole, self.undefined = self._whole + other._whole, self.undefined + other.undefined
+        for key, more in other._compact.items():
+            if self._compact.setdefault(key, more) is not more:
+                self._compact[key].add(more)
+        return self
+
+    def total(self) -> np.ndarray:
+        return sum((each.total() for each in self._compact.values()), self._whole)
+
+
 def _heteroskedastic_part(
     power: int, measures: Measures, _: Block, pieces: Iterator[RowValues]
-) -> tuple[np.ndarray, np.ndarray]:
-    def of_piece(rows: RowValues) -> tuple[np.ndarray, np.ndarray]:
-        weights, left_out = multipliers(measures, rows) ** 2, np.zeros(0, int)
+) -> _Squares:
+    squares = _Squares()
+    for rows in pieces:
+        weights = multipliers(measures, rows) ** 2
         if power:
             weights /= measures.complement(rows) ** power  # NaN, and so dropped, at leverage one
-            left_out = np.flatnonzero(rows.leverage == 1)
-        undefined = rows.values[:, left_out] * np.sqrt(rows.weights[left_out])
-        return outer_sum(rows.values[None], weights), undefined.T
-
-    return reduce(_merge_heteroskedastic, map(of_piece, pieces))
-
-
-def _merge_heteroskedastic(
-    a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    return a[0] + b[0], np.concatenate([a[1], b[1]])
+        if power and len(alone := np.flatnonzero(rows.leverage == 1)):
+            values = (
+                rows.compact.coordinates(rows, alone) if rows.compact else rows.values[:, alone].T
+            )
+            squares.undefined.append(values * np.sqrt(rows.weights[alone, None]))
+        squares.add_rows(rows, weights)
+    return squares
 
 
 def _heteroskedastic(model: Model, kind: str, df: float) -> Covariance:
     power = {"HC2": 1, "HC3": 2}.get(kind, 0)
-    row_map = score_map(model, model.basis.whitener, leverage=power > 0)
+    row_map = score_map(model, model.basis.whitener, leverage=power > 0)._replace(compact=True)
     task, source = partial(_heteroskedastic_part, power), model.require_source()
-    meat, undefined = score_pass(
-        model, source, row_map, task, _merge_heteroskedastic, in_order=False
-    )
+    squares = score_pass(model, source, row_map, task, _Squares.add, in_order=False)
+    meat = squares.total()
     if kind == "HC1":
         meat *= model.estimate.counts.copies / max(df, 1)
-    return Covariance(
-        kind, df, meat, meat_noise(model, [meat]), undefined if len(undefined) else None
-    )
+    undefined = np.concatenate(squares.undefined) if squares.undefined else None
+    return Covariance(kind, df, meat, meat_noise(model, [meat]), undefined)
 
 
 def _autocorrelated_part(

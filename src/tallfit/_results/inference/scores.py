@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.passes.later_pass import RowMap, RowValues, reduce_rows
+from ..._engine.passes.later_pass import reduce_rows
+from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Source
 from .. import statistics
 from ..diagnostics.influence import Measures

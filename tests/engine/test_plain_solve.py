@@ -1,0 +1,55 @@
+"""A wide State is solved in float64 only where that gives what double-double gives."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import conditioned, seeds
+
+import tallfit
+from tallfit._engine.linalg import factorisation
+from tallfit._estimators.ols import least_squares
+
+
+def both_ways(X, y):
+    """Whether float64 was used, the Estimate, and that of double-double."""
+    state, used, solve = tallfit.Accumulator().update(X, y)._state, [], factorisation.solve_plainly
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(factorisation, "solve_plainly", lambda *a: used.append(solve(*a)) or used[0])
+        estimate = least_squares(state, True)
+        patch.setattr(factorisation, "solve_plainly", lambda *_: False)
+        return used[0], estimate, least_squares(state, True)
+
+
+@given(seeds, st.integers(127, 330), st.sampled_from([1, 10, 40, 100, 300]), st.integers(0, 2))
+def test_it_keeps_the_promise(seed, p, cond, shape):
+    rng = np.random.default_rng(seed)
+    X = conditioned(rng, 3 * p, p, cond if shape == 0 else 1)
+    if shape:
+        X[:, -1] = X[:, -1] / cond + X[:, 1 : (2 if shape == 1 else p - 1)].sum(axis=1)
+    X = (X + rng.choice([0, 1e6]) * rng.normal(size=p)) * 10 ** rng.uniform(-90, 90, p)
+    y = X @ (1 / X.std(axis=0))[:, None] + rng.choice([1, 1e-6]) * rng.normal(size=(3 * p, 3))
+    _, ours, truth = both_ways(X, y)
+    assert_allclose(ours.unit_stderr, truth.unit_stderr, 1e-12)
+    assert_allclose(ours.sigma, truth.sigma, 1e-12)
+    assert_allclose(ours.explained_norm, truth.explained_norm, 1e-12)
+    assert np.all(np.abs(ours.coef - truth.coef) <= 1e-13 * (abs(truth.coef) + truth.unit_stderr))
+    effects = truth.basis.effects
+    assert_allclose(ours.basis.effects, effects, atol=1e-12 * np.abs(effects).max())
+
+
+@pytest.mark.parametrize(
+    ("case", "is_plain"), [("easy", True), ("weak", False), ("exact", False), ("rounded", False)]
+)
+def test_which_way_is_taken(rng, case, is_plain):
+    X, y = rng.normal(size=(600, 200)), rng.normal(size=600)
+    if case == "weak":
+        X[:, 150] = X[:, 150] / 30 + X[:, :150].sum(axis=1)
+    elif case == "exact":
+        y = X.sum(axis=1)
+    elif case == "rounded":
+        X[:, 7] += 1e15
+    used, ours, truth = both_ways(X, y)
+    assert used == is_plain
+    assert_array_equal(np.isnan(ours.coef), np.isnan(truth.coef))
