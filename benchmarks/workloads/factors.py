@@ -93,7 +93,7 @@ def text_labels(scale, case):
         Peer(
             f"pyfixest, {name}", partial(panel_peers.pyfixest, formula, frame, vcov, name), 4, 1e-4
         )
-        for name in (["map"] if is_one else ["map", "lsmr"])
+        for name in ["lsmr" if "movers" in case else "map"]  # its faster back end
     ]
     ours = clustered_on_workers if is_one else lambda *given: read(tallfit.lm(*given))
     yield Race(partial(ours, formula, frame), theirs)

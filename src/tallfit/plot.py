@@ -109,7 +109,7 @@ def residuals(fit: Fit, ax: Any = None) -> Any:
 
 def qq(fit: Fit, ax: Any = None) -> Any:
     """Standardized residuals against normal quantiles. Both tails are drawn in full."""
-    values = pictures.influence(fit)[1]
+    values = pictures.standardized(fit)
     ax = _axes(ax, "Normal quantile", "Standardized residual", "Normal Q-Q")
     _scatter(ax, *pictures.normal_quantiles(values, _MOST_POINTS))
     ax.axline((0, 0), slope=1, color=_LINE, linewidth=1)

@@ -117,8 +117,11 @@ def test_anova_tests_columns_and_effects(panel):
         assert ours.df == theirs.df
         assert_allclose(ours.statistic, theirs.statistic)
     other = fewer._replace(effects=(panel.effects[0][::-1],))
-    with pytest.raises(tallfit.InputError, match="not be nested"):
+    with pytest.raises(tallfit.InputError, match="not nested"):
         tallfit.anova(other.fit(), panel.fit())
+    coarse = panel._replace(effects=(panel.effects[0] // 4,))
+    expected = tallfit.anova(coarse.with_dummies(), larger).statistic
+    assert_allclose(tallfit.anova(coarse.fit(), panel.fit()).statistic, expected)
 
 
 def test_predictions_that_the_data_does_not_determine(rng):
@@ -184,7 +187,7 @@ def test_missing_values_and_null_labels(panel):
     [
         ("firm", "labels themselves"),
         (np.arange(7), "7 labels"),
-        (np.zeros((400, 2)), "one column"),
+        (np.zeros((400, 20)), "one column"),
         ([[1]] * 400, "hashable"),
         ((), "empty"),
         (pd.Series(np.arange(400) % 3)[::-1], "different pandas indexes"),
@@ -211,5 +214,13 @@ def test_what_needs_the_dummies_leverage_says_why(panel):
 
 def test_plots_show_the_whole_model(panel):
     fit = panel._replace(X=panel.X[:, :1]).fit()
+    assert tallfit.plot.qq(fit).collections[0].get_offsets()[:, 1].max() > 1
     for draw in (tallfit.plot.residuals, tallfit.plot.regression):
         assert_allclose(draw(fit).collections[0].get_offsets()[:, 0], fit.fitted())
+
+
+def test_a_matrix_of_labels_has_an_effect_in_each_column(panel):
+    fit = tallfit.fit(
+        panel.X, panel.y, weights=panel.weights, absorb=np.column_stack(panel.effects)
+    )
+    assert_array_equal(fit.stderr, panel.fit().stderr)

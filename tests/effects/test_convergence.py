@@ -158,3 +158,25 @@ def test_ctrl_c_stops_a_solve(p):
             print("stopped")
     """
     assert output_of(python(code)) == "stopped"
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1e-5, 1e-7, 1e-8])
+@pytest.mark.parametrize("firms", [20, 150])
+def test_a_light_row_that_joins_two_halves_is_fitted_exactly(rng, weight, firms):
+    for _ in range(5):
+        worker = np.arange(10_000) // 5
+        firm = rng.integers(firms, size=10_000) + firms * (worker >= 1000)
+        firm[0], weights = 2 * firms - 1, np.append(weight, np.ones(9999))
+        assert abs(with_values(rng, (worker, firm), 1, weights).fit().residuals()[0]) < 1e-7
+
+
+@pytest.mark.parametrize("decades", [3, 6, 8])
+def test_a_tree_with_widely_spread_weights(rng, decades):
+    """On a tree, two effects span what one for each cell does."""
+    for _ in range(4):
+        worker, firm = poorly_connected(rng, "path", 2000)
+        panel = with_values(rng, (worker, firm), 1, 10 ** (decades * rng.random(10_000)))
+        by_cell = (
+            panel._replace(effects=(worker * 10_000 + firm,)).fit(singletons="keep").residuals()
+        )
+        assert_allclose(panel.fit(singletons="keep").residuals(), by_cell, 0, 1e-7 * by_cell.std())

@@ -60,13 +60,23 @@ def test_times_of_any_ordered_kind(panel):
     expected = tallfit.lm("y ~ x", frame).robust("HAC", lags=2, times="t").cov
     words = np.array(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
     days = pd.to_datetime(frame.t * 20, unit="D")
-    for times in (days, days.astype(str), pd.Categorical(words[frame.t], words)):
+    for times in (
+        days,
+        days.dt.strftime("%Y-%m-%dT%H:%M+00:00"),
+        pd.Categorical(frame.t, range(8, -1, -1)),
+        pd.Categorical(words[frame.t], words, True),
+    ):
         data = frame.assign(t=times)
         for fit in (tallfit.lm("y ~ x", data), tallfit.lm("y ~ x", [data[:99], data[99:]])):
             assert_allclose(fit.robust("HAC", lags=2, times="t").cov, expected)
             assert_allclose(fit.robust("HAC", lags=2, times=data.t).cov, expected)
     fit = tallfit.lm("y ~ x", frame.assign(t=words[frame.t]))
-    for times in ("t", words[frame.t], (frame.t + 5).astype(str)):
+    for times in (
+        "t",
+        pd.Series(words[frame.t], dtype="category"),
+        (frame.t + 5).astype(str),
+        days.dt.strftime("%d%m%Y"),
+    ):
         with pytest.raises(tallfit.InputTypeError, match="order in time is unknown"):
             fit.robust("HAC", lags=2, times=times)
 

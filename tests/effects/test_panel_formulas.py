@@ -1,6 +1,7 @@
 """Absorbed effects and i() in formulas, on every kind of data."""
 
 import datetime
+import itertools
 
 import dask
 import dask.dataframe as dd
@@ -181,3 +182,44 @@ def test_indicators_without_effects(frame):
 def test_refusals(frame, formula, message):
     with pytest.raises(tallfit.FormulaError, match=message):
         tallfit.lm(formula, frame)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | firm", "y ~ x | firm + year"])
+def test_labels_that_change_between_the_passes_are_refused(frame, formula):
+    reads = itertools.count()
+    lazy = dd.from_pandas(frame.dropna(), 1).map_partitions(
+        lambda part: part.assign(firm=(part.firm + next(reads)) % 9), meta=frame
+    )
+    with pytest.raises(tallfit.DataChangedError, match="persist"):
+        tallfit.lm(formula, lazy)
+
+
+@pytest.mark.parametrize("effects", ["firm", "firm^year"])
+def test_a_label_that_is_a_number_here_and_text_there_is_refused(frame, effects):
+    text, formula = frame.astype({"firm": str}), f"y ~ x | {effects}"
+    for call in (
+        lambda: tallfit.lm(formula, [frame, text]),
+        lambda: tallfit.lm(formula, frame).predict(text),
+        lambda: tallfit.lm("y ~ x", [frame, text]).robust("cluster", groups="firm"),
+    ):
+        with pytest.raises(tallfit.InputTypeError, match="one type in every table"):
+            call()
+
+
+@pytest.mark.parametrize(("firm", "weight"), [(np.nan, 1), (999, 1), (0, 0)])
+def test_a_level_of_only_unused_rows_gets_no_column(frame, firm, weight):
+    expected = tallfit.lm(FORMULA, frame, weights="w")
+    extra = frame[1:2].assign(f="0", firm=firm, w=weight)
+    data = pd.concat([frame, extra], ignore_index=True)
+    fit = tallfit.lm(FORMULA, data, weights="w")
+    assert (fit.names, fit.n_singletons) == (expected.names, expected.n_singletons + (firm == 999))
+    assert_allclose(fit.coef, expected.coef)
+    assert np.isnan(fit.fitted()[-1])
+    with pytest.raises(tallfit.FormulaError, match="level in ref"):
+        tallfit.lm("y ~ i(f, ref='0') | firm", data, weights="w")
+
+
+def test_a_reference_date_may_be_text(frame):
+    dated = frame.assign(year=pd.to_datetime(frame.year.astype(str)))
+    fit = tallfit.lm("y ~ i(year, x, ref='2017-01-01')", dated)
+    assert_allclose(fit.coef, tallfit.lm("y ~ i(year, x, ref=2017)", frame).coef)

@@ -53,3 +53,13 @@ def test_which_way_is_taken(rng, case, is_plain):
     used, ours, truth = both_ways(X, y)
     assert used == is_plain
     assert_array_equal(np.isnan(ours.coef), np.isnan(truth.coef))
+
+
+@pytest.mark.parametrize("gap", [0.017, 0.04, 0.07])
+def test_a_close_pair_of_columns_keeps_its_errors_wherever_it_stands(gap):
+    for seed in range(60, 100):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(300, 130)), rng.normal(size=300)
+        X[:, 50] = X[:, 44] + gap * X[:, 50]
+        _, ours, truth = both_ways(X, y)
+        assert_allclose(ours.unit_stderr, truth.unit_stderr, 5e-13)

@@ -142,3 +142,25 @@ def test_bad_values_are_named(frame):
     frame.loc[1234, "z"] = np.inf
     with pytest.raises(tallfit.InputError, match="infinite value in row 1234"):
         tallfit.lm("y ~ f:z", frame)
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e155])
+def test_contrasts_of_extreme_size(rng, frame, unit):
+    ordinary = rng.normal(size=(12, 9))
+    extreme = ordinary * unit  # noqa: F841
+    fit = tallfit.lm("y ~ C(h, extreme)", frame)
+    assert_allclose(fit.tvalues, tallfit.lm("y ~ C(h, ordinary)", frame).tvalues)
+
+
+def test_a_few_contrasts_of_many_levels_are_dense_columns(rng, frame):
+    few = rng.normal(size=(500, 9))  # noqa: F841
+    model = tallfit.lm("y ~ C(h, few)", frame.assign(h=np.arange(2500) % 500))._model
+    assert not model.source.reduce(Block.is_sparse.fget, max, model.options.execution)
+
+
+@pytest.mark.parametrize("kind", [pd.Series, pd.Categorical])
+def test_timestamps_may_be_given_as_the_base_and_as_the_levels(kind):
+    days = list(pd.date_range("2020-01-01", periods=4))
+    data = pd.DataFrame({"y": np.arange(40.0) % 4, "f": kind(days * 10)})
+    assert_allclose(tallfit.lm("y ~ C(f, contr.treatment(base=days[1]))", data).coef, [1, -1, 1, 2])
+    assert_allclose(tallfit.lm("y ~ C(f, levels=days[::-1])", data).coef, [3, -1, -2, -3])

@@ -166,3 +166,23 @@ def test_bad_values_are_named_and_changes_are_noticed(rng):
         S.indices[5] = index
         with pytest.raises(tallfit.InputError, match="malformed"):
             tallfit.fit(S, y)
+
+
+@pytest.mark.parametrize("offset", [1e7, 1e10, 1e13])
+def test_an_offset_costs_nothing(rng, offset):
+    X, y = rng.normal(size=(1500, 5)), rng.normal(size=1500)
+    X[:, 0] += offset
+    fit, centred = tallfit.fit(sp.csr_array(X), y), tallfit.fit(X - np.eye(5)[0] * offset, y)
+    assert_allclose(fit.leverage(), centred.leverage(), 1e-13)
+    assert_allclose(fit.robust().stderr[1:], centred.robust().stderr[1:], 1e-13)
+
+
+def test_one_row_no_columns_and_repeated_booleans(rng):
+    X, y = scattered(rng)
+    fit = tallfit.fit(X, y)
+    assert_allclose(fit.predict(sp.coo_array(X[3])), fit.fitted()[3])
+    assert tallfit.Accumulator().update(X, y).update(sp.coo_array(X[3]), 1.0).nobs == 601
+    empty = sp.csr_array((600, 0))
+    assert_allclose(tallfit.fit(empty, y).predict(empty), y.mean())
+    flags = sp.csr_array((np.ones(1800, bool), rng.integers(9, size=1800), np.arange(0, 1801, 3)))
+    assert_allclose(tallfit.fit(flags, y).coef, tallfit.fit(flags.toarray(), y).coef)

@@ -4,6 +4,7 @@ from collections import ChainMap
 from typing import Any
 
 from .._caller import calling_frame
+from .._engine.passes.source import as_it_is
 from .._estimators.ols import least_squares
 from .._input.formula.formula_design import FormulaDesign
 from .._input.formula.learning import learn
@@ -58,6 +59,9 @@ def lm(
     # A level with no usable row always shows as an aliased column, so only then look for one.
     if model.aliased.any():
         source = design.source(cached, weights)
-        if narrower := without_unused_levels(design, source, model.state, options.execution):
+        prepare = model.within.absorption.within if model.within else as_it_is
+        if narrower := without_unused_levels(
+            design, source, model.state, options.execution, prepare
+        ):
             model = fitted(narrower)
     return checked_fit(model)

@@ -50,9 +50,8 @@ def absorbed_model(
     found = absorb(ready, names, options.method, options.drops, drops_singletons, options.execution)
     if found is None:
         raise no_rows()
-    if isinstance(found, State):  # with no usable row, which the checks will explain
-        options = options._replace(intercept=True)
-        return Model(least_squares, found, Design(found.schema), options, kept)
-    absorption, raw, within = found
+    raw, absorption, within = found
+    if absorption is None or within is None:  # no row is usable, which the checks will explain
+        return Model(least_squares, raw, Design(raw.schema), options._replace(intercept=True), kept)
     source = PreparedRows(kept, absorption.within)
     return Model(Within(absorption, raw), within, design_of(within.schema), options, source)

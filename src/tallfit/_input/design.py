@@ -13,6 +13,7 @@ from .._errors import InputError
 from .._lazy import lazy
 from .._wording import listing
 from .columns.kinds import is_dask, is_table
+from .columns.sparse_matrix import is_sparse_matrix
 from .columns.tables import Table, check_same_index, row_index
 from .label_arguments import effect_columns, table_columns
 from .sources.arguments import NO_TARGET, make_block
@@ -109,7 +110,7 @@ class Design:
                 return BlockSource(Block((rows,), like, False, len(rows)))
         if is_dask(X):
             return dask_source(X, NO_TARGET, None, like)
-        if like.p == 0:
+        if like.p == 0 and not is_sparse_matrix(X):
             X = np.empty((1 if X is None else Table(X).rows if is_table(X) else len(X), 0))
         elif np.isscalar(X) or (like.p > 1 if is_flat(X) else is_named_row(X)):
             X = one_row(X)

@@ -8,9 +8,16 @@ from .._errors import InputError, InputTypeError
 from .columns.kinds import is_dask, is_dask_frame, is_table
 from .columns.tables import Table, check_unique
 
+#: A longer list of the wrong length is more likely labels than columns or their names.
+_MOST_NAMES = 4
+
 
 def _is_column(value: Any) -> bool:
     return is_dask(value) or (not isinstance(value, str | bytes) and np.ndim(value) > 0)
+
+
+def _is_matrix(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] <= _MOST_NAMES
 
 
 def _own_name(column: Any) -> str | None:
@@ -32,12 +39,16 @@ def label_columns(given: Any, where: str, rows: int) -> list[Any]:
     """Each column, or name of a column. A sequence with an item for each row is one column."""
     if (columns := table_columns(given, where)) is not None:
         return list(columns.values())
-    is_short = isinstance(given, tuple | list) and len(given) != rows and len(given) < 4
+    if _is_matrix(given):
+        return list(given.T)
+    is_short = isinstance(given, tuple | list) and rows != len(given) <= _MOST_NAMES
     is_pair = isinstance(given, tuple) and 0 < len(given) <= 2 and _is_column(given[0])
     return list(given) if is_short or is_pair else [given]
 
 
 def _effect_list(absorb: Any, rows: int | None, count: int | None) -> list[Any]:
+    if _is_matrix(absorb):
+        return list(absorb.T)
     if not isinstance(absorb, tuple | list):
         return [absorb] if count is None or _is_column(absorb) else [[absorb]]
     if not absorb or len(getattr(absorb[0], "shape", ())):
@@ -46,7 +57,11 @@ def _effect_list(absorb: Any, rows: int | None, count: int | None) -> list[Any]:
         are_labels = isinstance(absorb, list) and len(absorb) == (rows or len(absorb))
         return [absorb] if are_labels and (count or 1) == 1 else list(absorb)
     if count is None:  # names, which are refused
-        return list(absorb) if isinstance(absorb[0], str) and rows != len(absorb) < 9 else [absorb]
+        return (
+            list(absorb)
+            if isinstance(absorb[0], str) and rows != len(absorb) <= _MOST_NAMES
+            else [absorb]
+        )
     return [[each] for each in absorb] if len(absorb) == count > 1 else [absorb]
 
 

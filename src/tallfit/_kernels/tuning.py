@@ -173,7 +173,7 @@ def is_worth_coding(coded: int, dense: int) -> bool:
 
 
 #: A factor's product is coded only if it has this many columns for each entry in a row.
-CODED_LEVELS = 3
+CODED_COLUMNS = 3
 #: With no more values than this, new rows are mapped sooner as dense columns.
 FEW_SPARSE_VALUES = 1 << 16
 #: Terms in one call that assembles a State, so that Ctrl-C can get between calls.

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._errors import InputTypeError
 from ..._kernels.levels import numbering as kernels
 from ..._kernels.levels.level_sums import add_rows_by_code, add_scores_of_targets
 
@@ -75,8 +77,33 @@ def number_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _number_objects(values)
 
 
+def _spelt(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return tuple(map(_spelt, label))
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _text_fields(labels: np.ndarray) -> Any:
+    (first,) = labels[:1].tolist()
+    return tuple(isinstance(each, str) for each in (first if isinstance(first, tuple) else [first]))
+
+
+def check_one_spelling(labels: Sequence[np.ndarray]) -> None:
+    """A label that is 5 here and "5" there is one level to its user."""
+    if len({_text_fields(each) for each in labels if len(each)}) < 2:
+        return
+    seen: dict[Any, Any] = {}
+    for label in chain.from_iterable(each.tolist() for each in labels):
+        if (twin := seen.setdefault(_spelt(label), label)) != label:
+            raise InputTypeError(
+                f"A label is {twin!r} in some rows and {label!r} in others. "
+                "Give its column one type in every table."
+            )
+
+
 def join_labels(labels: Sequence[np.ndarray]) -> np.ndarray:
     """NumPy would make text of numbers beside text, and round large integers beside floats."""
+    check_one_spelling(labels)
     kinds = {each.dtype if each.dtype.names else each.dtype.kind for each in labels}
     if len(kinds) == 1:
         return np.concatenate(labels)

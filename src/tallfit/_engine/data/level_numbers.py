@@ -9,7 +9,7 @@ import numpy as np
 from ..._errors import InputError
 from ..._kernels.effects.by_row import CODE_DTYPES, look_up
 from ..._lazy import lazy
-from .labels import Labels
+from .labels import Labels, check_one_spelling
 
 _MOST_LEVELS = 2**31 - 2
 
@@ -39,6 +39,7 @@ class Keys:
         if labels is self.values or (is_alike and np.array_equal(labels, self.values)):
             return np.arange(len(labels))
         if not (is_alike and labels.dtype.kind in "iuf"):
+            check_one_spelling([self.values, labels])
             return np.fromiter(map(self._places.get, labels.tolist(), repeat(-1)), int, len(labels))
         values, order = self._sorted
         near = np.searchsorted(values, labels).clip(max=len(values) - 1)

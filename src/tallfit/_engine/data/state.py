@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -112,6 +113,9 @@ class State:
     @property
     def weight(self) -> float:
         return float(self._pairs[0, 0, 0])
+
+    def exact_weight(self) -> Fraction:
+        return sum(map(Fraction, self._pairs[:, 0, 0]), Fraction())
 
     @property
     def mean(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """An Absorption: the effects of each column of [X Y], and rows with those taken out."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..data.column_groups import ColumnGroup, Deferred, read_all
 from ..data.level_numbers import LevelNumbers, RowLevels
 from ..data.schema import Schema
 from ..passes.workspace import open_walk
-from .cell_graph import NO_WEIGHTS
+from .cell_graph import NOT_GIVEN
 from .connections import Connections
 from .level_table import LevelTable
 
@@ -22,32 +22,35 @@ class Absorption:
     """Its tables have NaN at the spare level, so a row with no known level becomes missing.
 
     weights     of each level; zero if it has no row in the fit
-    remainders  what is to be added to `table`, where float64 was not enough
     singletons  how many rows were dropped as such
-    signatures  from the census, to tell whether another fit has the same effects
+    tables      the effects; then what is to be added to them, if float64 was not enough
     """
 
     names: tuple[str, ...]
     numbers: LevelNumbers
     weights: np.ndarray
     connections: Connections
-    table: LevelTable
-    remainders: LevelTable | None
     singletons: int
-    signatures: list[tuple[int, float]]
+    tables: tuple[LevelTable, ...] = ()
 
     @property
     def rank(self) -> int:
         return self.connections.rank(range(len(self.names)))
 
+    def plus(self, table: LevelTable) -> "Absorption":
+        """With more to take from the rows. The table is spent."""
+        for strip in table.strips():
+            strip.values[-1] = np.nan
+        for remainders in self.tables[1:]:
+            table.words[:] += remainders.words
+        return replace(self, tables=(*self.tables[:1], table))
+
     def take(self, columns: list[int]) -> "Absorption":
-        remainders = self.remainders and self.remainders.take(columns)
-        return replace(self, table=self.table.take(columns), remainders=remainders)
+        return replace(self, tables=tuple(table.take(columns) for table in self.tables))
 
     def column(self, j: int) -> np.ndarray:
         """The effects of one column, by level."""
-        own = self.table.column(j)
-        return own if self.remainders is None else own + self.remainders.column(j)
+        return reduce(np.add, (table.column(j) for table in self.tables))
 
     def inverse_weights(self) -> np.ndarray:
         return np.divide(
@@ -82,7 +85,7 @@ class Absorption:
         codes, rows = levels.cut(start, stop).listed(), stop - start
         raw = Block(tuple(read_all(groups, start, stop)), Schema(width, 0), False, rows)
         out: Any = np.empty((width, codes.shape[1]))
-        tables = self.table.words, self.remainders.words if self.remainders else NO_WEIGHTS
+        tables = (*(table.words for table in self.tables), NOT_GIVEN)[:2]
         walk = open_walk(raw, drops=True)
-        subtract_effects(walk, rows, codes, len(codes), self.table.levels, *tables, out)
+        subtract_effects(walk, rows, codes, len(codes), len(self.weights), *tables, out)
         return [out[:, :rows].T]

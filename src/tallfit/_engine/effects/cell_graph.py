@@ -8,7 +8,8 @@ import numpy as np
 from ..._kernels.effects.cells import count_cells, group_cells, merge_repeats
 from ..data.level_numbers import LevelNumbers
 
-NO_WEIGHTS = np.zeros(0)
+#: For a kernel's optional array.
+NOT_GIVEN = np.zeros(0)
 #: Repeated cells are sought in about this many, and merged if at most this share would be left.
 _SAMPLE_CELLS, _WORTH_MERGING = 4096, 0.7
 
@@ -73,8 +74,14 @@ class CellGraph(NamedTuple):
         first = int(np.searchsorted(self.starts, middle, "right")) - 1
         starts = self.starts[first : np.searchsorted(self.starts, middle + _SAMPLE_CELLS) + 1]
         others = self.others[starts[0] : starts[-1]].copy()
-        sample = self._replace(starts=starts - starts[0], others=others, weights=NO_WEIGHTS)
+        sample = self._replace(starts=starts - starts[0], others=others, weights=NOT_GIVEN)
         return len(sample.merged().others) <= _WORTH_MERGING * len(others)
+
+    def without(self, is_gone: np.ndarray) -> "CellGraph":
+        starts = np.concatenate([[0], np.cumsum(~is_gone)])[self.starts]
+        return self._replace(
+            starts=starts, others=self.others[~is_gone], weights=self.weights[~is_gone]
+        )
 
     def listed(self, numbers: LevelNumbers) -> ListedCells:
         codes = np.empty((len(self.order), len(self.others)), np.int32)

@@ -18,7 +18,7 @@ from ..data.state import State
 from ..passes.first_pass import state_of
 from ..passes.source import Execution, Source
 from ..passes.workspace import failure, open_walk
-from .cell_graph import NO_WEIGHTS, CellGraph, ListedCells
+from .cell_graph import NOT_GIVEN, CellGraph, ListedCells
 from .level_table import LevelTable
 
 _IN_PLACE = np.zeros(0, np.int32)
@@ -58,15 +58,6 @@ class Census(NamedTuple):
         add_levels(0, other.sizes, other.sizes, np.zeros(2), places, self.sizes)
         for codes, weights in other.cells:
             self.cells.append(ListedCells(places.take(codes) if len(places) else codes, weights))
-
-    def signatures(self) -> list[tuple[int, float]]:
-        """For each effect: its levels, and the mean gap of the last target's means by level."""
-        sums, found = self.sums.column(self.sums.columns - 1), []
-        for span in self.numbers.spans:
-            weights = self.sizes[span, 1]
-            gaps = sums[span] - weights * (sums[span].sum() / weights.sum())
-            found.append((int(np.count_nonzero(weights)), np.abs(gaps).sum() / weights.sum()))
-        return found
 
     def largest_first(self) -> list[int]:
         levels = [np.count_nonzero(self.counts[span]) for span in self.numbers.spans]
@@ -125,7 +116,7 @@ def _merge(a: tuple[State, list[Census]], b: tuple[State, list[Census]]) -> tupl
 
 
 def _of_part(
-    names: Sequence[str], drops: bool, lists_cells: bool, block: Block
+    names: Sequence[str], drops: bool, only_sums: bool, block: Block
 ) -> tuple[State, list[Census]]:
     state: Any = None
     census = None
@@ -141,19 +132,19 @@ def _of_part(
         own = state_of(AUTO, drops, piece)
         state = own if state is None else state + own
         if own.nobs:
-            census = census or Census.empty(levels.numbers, own.means())
-            _add_piece(census, piece, codes, lists_cells)
+            census = census or Census.empty(levels.numbers, own.means() * (not only_sums))
+            _add_piece(census, piece, codes, only_sums)
     return state, [census] if census else []
 
 
-def _add_piece(census: Census, piece: Block, codes: np.ndarray, lists_cells: bool) -> None:
+def _add_piece(census: Census, piece: Block, codes: np.ndarray, only_sums: bool) -> None:
     walk = open_walk(piece.all_as_columns(), drops=True)
     origin = np.concatenate([[0.0], census.origin, np.zeros(8)])
     tables = census.sizes, census.sums.words
     if status := sum_by_level(walk, piece.rows, origin, codes, len(codes), *tables):
         raise failure(status, walk, piece, True)
-    if lists_cells and len(codes) > 1:
-        weights = np.zeros(codes.shape[1]) if piece.weighted else NO_WEIGHTS
+    if not only_sums and len(codes) > 1:
+        weights = np.zeros(codes.shape[1]) if piece.weighted else NOT_GIVEN
         if piece.weighted:
             weights[: piece.rows] = piece.weight_values()
         census.cells.append(ListedCells(codes, weights))
@@ -186,14 +177,15 @@ def take_census(
     drops: bool,
     execution: Execution,
     wanted: tuple[LevelNumbers, np.ndarray] | None = None,
-    lists_cells: bool = True,
+    only_sums: bool = False,
 ) -> tuple[State | None, Census | None]:
     """The State and the census of a source whose blocks have `effects`.
 
-    wanted  if given, some levels' numbers and which of those to keep; other rows are dropped
+    wanted     if given, some levels' numbers and which of those to keep; other rows are dropped
+    only_sums  list no cells, and sum about zero
     """
     task, prepare = (
-        partial(_of_part, names, drops, lists_cells),
+        partial(_of_part, names, drops, only_sums),
         partial(_numbered_by_itself, wanted),
     )
     state, parts = source.reduce(task, _merge, execution, prepare) or (None, [])

@@ -9,6 +9,9 @@ import numpy as np
 from ..._kernels.effects.components import find_components
 from .cell_graph import CellGraph
 
+#: As a share of the mean weight.
+_LIGHT = 1e-3
+
 
 class Components(NamedTuple):
     """Of the graph of two effects. If there are several, `labels` has each level's, by effect."""
@@ -30,6 +33,14 @@ class Connections(NamedTuple):
             for a, b in combinations(range(len(levels)), 2)
         }
         return cls(levels, pairs)
+
+    def hang_on_light_cells(self, graph: CellGraph) -> bool:
+        """Whether some levels are joined only by cells that weigh next to nothing."""
+        is_light = graph.weights < _LIGHT * graph.weights.sum() / max(len(graph.weights), 1)
+        if not is_light.any():
+            return False
+        heavy = Connections.of(graph.without(is_light), self.levels)
+        return any(heavy.pairs[pair].number > own.number for pair, own in self.pairs.items())
 
     def between(self, a: int, b: int) -> Components:
         return self.pairs[frozenset([a, b])]

@@ -18,8 +18,9 @@ from ..._kernels.effects.sweep import (
     sweep_variant,
 )
 from ..passes.threads import default_threads, run_each, this_thread
-from .cell_graph import NO_WEIGHTS, CellGraph
+from .cell_graph import NOT_GIVEN, CellGraph
 from .census import Census
+from .connections import Connections
 from .level_table import LevelTable, Strip, aligned_zeros
 from .preconditioner import SampledFactor
 
@@ -45,6 +46,18 @@ class Goal(NamedTuple):
     share: float
 
 
+class Solved(NamedTuple):
+    """The effects of each column, and by column the norms over the rows of two things.
+
+    errors  an estimate; zero for a column that was solved as well as its sums allow
+    left    what the effects leave, as a share of the goal's norm, and squared
+    """
+
+    table: LevelTable
+    errors: np.ndarray
+    left: np.ndarray
+
+
 def _inverse(values: np.ndarray) -> np.ndarray:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
 
@@ -52,8 +65,11 @@ def _inverse(values: np.ndarray) -> np.ndarray:
 class LevelSolver:
     """For one set of cells, and any sums over them. Levels are in the census's numbers."""
 
-    def __init__(self, census: Census, graph: CellGraph, needed: list[int]) -> None:
-        """The effects that are not `needed` stay zero."""
+    def __init__(self, census: Census, graph: CellGraph, connections: Connections) -> None:
+        """An effect that another refines stays zero."""
+        needed = connections.needed(graph.order)
+        #: The diagonal alone would hide an error across so weak a link until the very end.
+        self.has_weak_links = connections.hang_on_light_cells(graph)
         self.graph, self._spans = graph, [census.numbers.spans[each] for each in graph.order]
         first, *others = (census.sizes[span, 1] for span in self._spans)
         self.shares, self._poor = _inverse(first), []
@@ -61,7 +77,7 @@ class LevelSolver:
         for place, weights in enumerate(others, 1):
             if graph.order[place] in needed:
                 self.diagonal[graph.spans[place]] = _inverse(weights)
-                if np.count_nonzero(weights) > _FEW_LEVELS:
+                if self.has_weak_links or np.count_nonzero(weights) > _FEW_LEVELS:
                     self._poor.append(place)
         self._factors: dict[int, SampledFactor] = {}
         self._lock = threading.Lock()
@@ -78,11 +94,7 @@ class LevelSolver:
 
     def solve(
         self, census: Census, goal: Goal, threads: int | None, tick: Callable[[], None]
-    ) -> tuple[LevelTable, np.ndarray]:
-        """The effects of each column, and an estimate of the norm of their error over the rows.
-
-        That is zero for a column that was solved as well as its sums allow.
-        """
+    ) -> Solved:
         table = LevelTable.zeros(census.sums.levels, census.sums.columns)
         strips = list(zip(census.sums.strips(), table.strips(), strict=True))
         first, *others = self._spans
@@ -93,14 +105,14 @@ class LevelSolver:
                 self, sums, goal, -(-(threads or default_threads()) // len(strips))
             )
             right = np.concatenate([sums.values[:0], *(sums.values[span] for span in others)])
-            errors = iteration.run(sums.values[first], right, out.values[first], tick)
+            found = iteration.run(sums.values[first], right, out.values[first], tick)
             shift_levels(out.variant, out.own(census.origin), out.values[first])
             for span, own in zip(others, self.graph.spans[1:], strict=True):
                 out.values[span] = iteration.v[own]
-            return errors[: sums.columns.stop - sums.columns.start]
+            return found[:, : sums.columns.stop - sums.columns.start]
 
         is_slow = len(self.graph.others) > tuning.SLOW_CELLS
-        return table, np.concatenate(run_each(task, strips, threads, is_slow))
+        return Solved(table, *np.hstack(run_each(task, strips, threads, is_slow)))
 
 
 class _Iteration:
@@ -123,7 +135,7 @@ class _Iteration:
         return out
 
     def _sweep(
-        self, v: np.ndarray, sums: np.ndarray = NO_WEIGHTS, means: np.ndarray = NO_WEIGHTS
+        self, v: np.ndarray, sums: np.ndarray = NOT_GIVEN, means: np.ndarray = NOT_GIVEN
     ) -> np.ndarray:
         graph, shares = self._solver.graph, self._solver.shares
         count = graph.others.shape[1]
@@ -156,16 +168,21 @@ class _Iteration:
     def run(
         self, sums: np.ndarray, right: np.ndarray, means: np.ndarray, tick: Callable[[], None]
     ) -> np.ndarray:
-        """From the sums by group and by other level, find `means` and `v`. Returns their error."""
+        """From the sums by group and by other level, find `means` and `v`.
+
+        Returns the `errors` and `left` of a Solved, as two rows.
+        """
         variant, r, p, errors = self._variant, self._r, self._p, np.zeros(len(self._units))
         if not self._solver.diagonal.any():
             scale_levels(variant, sums, self._solver.shares, means)
-            return errors
+            return np.array([errors, 1 - self._dots(sums, means)])
         np.subtract(right, self._sweep(self.v, sums, means), out=r)
         left = 1 - self._dots(sums, means)  # of each column's squared norm
         # The longest step bounds the inverse of the least eigenvalue that has been met.
         longest, before, history = np.ones(len(left)), np.zeros(len(left)), [np.inf] * 2
-        going, may_factor = self._units > 0, True
+        going, may_factor = self._units > 0, not self._solver.has_weak_links
+        if self._solver.has_weak_links:
+            self._take_factors()
         least, stalled = np.full(len(left), np.inf), np.zeros(len(left))
         for _ in range(_MOST_ITERATIONS):
             if this_thread.cancelled[0]:
@@ -192,4 +209,4 @@ class _Iteration:
             left, longest, before = left - step * rho, np.maximum(longest, step), rho
             tick()
         self._sweep(self.v, sums, means)
-        return errors * _inverse(self._units)
+        return np.array([errors * _inverse(self._units), left])

@@ -1,7 +1,8 @@
 """Finding the effects of every column, to the accuracy that the fit needs of each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from .absorption import Absorption
 from .cell_graph import CellGraph
 from .census import Census, take_census
 from .connections import Connections
+from .exact_sums import exact_sums
 from .level_solver import Goal, LevelSolver
-from .level_table import LevelTable
 
 #: The errors of all the rows together stay below this share of one residual's spread.
 _RESIDUAL_ERROR = 1e-7
@@ -32,14 +33,16 @@ _SUMMING_ERROR, _STORING_ERROR = 2.0**-44, 2.0**-52
 #: No error matters below these shares of the columns' norms, less their effects and with them.
 _NEGLIGIBLE_WITHIN, _NEGLIGIBLE = 2.0**-48, 2.0**-66
 _MOST_ROUNDS = 6
+#: The sums by level foretell the squared norm of what is left, to well within this share of it all.
+_FORETOLD = 1e-8
 
 
-class Absorbed(NamedTuple):
-    """The States of the used rows, as they are and less their effects."""
+class Findings(NamedTuple):
+    """The State of the used rows. Unless there are none: their effects, and what is left."""
 
-    absorption: Absorption
     raw: State
-    within: State
+    absorption: Absorption | None = None
+    within: State | None = None
 
 
 def absorb(
@@ -49,14 +52,11 @@ def absorb(
     drops: bool,
     drops_singletons: bool,
     execution: Execution,
-) -> Absorbed | State | None:
-    """The source's blocks have `effects`.
-
-    If it has no usable row, the result is only its State, or None if it has no row at all.
-    """
+) -> Findings | None:
+    """The source's blocks have `effects`. None if it has no rows at all."""
     given, census = take_census(source, names, drops, execution)
     if given is None or census is None:
-        return given
+        return None if given is None else Findings(given)
     raw: Any = given
     if drops_singletons and (kept := census.without_singletons()) is not None:
         if not kept[:-1].any():
@@ -69,84 +69,77 @@ def absorb(
     graph = graph.merged() if len(graph.others) and graph.has_many_repeats() else graph
     census = census._replace(cells=[])
     levels = [int(np.count_nonzero(census.counts[span])) for span in census.numbers.spans]
-    connections = Connections.of(graph, levels)
-    solver = LevelSolver(census, graph, connections.needed(graph.order))
-    weights = np.append(census.sizes[:-1, 1], 0.0)
-    finish = partial(
-        Absorption,
-        tuple(names),
-        census.numbers,
-        weights,
-        connections,
-        singletons=given.nobs - raw.nobs,
-        signatures=census.signatures(),
-    )
-    progress = Progress(execution.progress, None, " iterations")
-    try:
-        absorption, within = _refined(
-            source, solver, census, raw, finish, method, execution, progress
-        )
-    finally:
-        progress.close()
-    return Absorbed(absorption, raw, within.left_of(raw, given.dropped))
+    connections, weights = Connections.of(graph, levels), np.append(census.sizes[:-1, 1], 0.0)
+    unsolved = Absorption(tuple(names), census.numbers, weights, connections, given.nobs - raw.nobs)
+    rounds = _Rounds(source, LevelSolver(census, graph, connections), raw, method, execution)
+    with closing(Progress(execution.progress, None, " iterations")) as progress:
+        absorption, within = rounds.run(unsolved, census, partial(progress.advance, 1))
+    return Findings(raw, absorption, within.left_of(raw, given.dropped))
 
 
-def _refined(
-    source: Source,
-    solver: LevelSolver,
-    census: Census,
-    raw: State,
-    finish: Any,
-    method: int,
-    execution: Execution,
-    progress: Progress,
-) -> tuple[Absorption, State]:
+class _Rounds(NamedTuple):
     """Each round solves for what the rounds before it have left in the rows."""
-    summed, numbers = raw, census.numbers
-    tables: list[LevelTable] = []
-    tolerance = np.full(census.sums.columns, np.inf)
-    share = _RESIDUAL_ERROR / math.sqrt(raw.nobs) / _FIRST_MARGIN
-    for _ in range(_MOST_ROUNDS):
-        goal = Goal(summed.norms(census.origin), tolerance, share)
-        found, errors = solver.solve(census, goal, execution.threads, partial(progress.advance, 1))
-        for strip in found.strips():
-            strip.values[-1] = np.nan
-        if len(tables) == 2:
-            found.words[:] += tables.pop().words
-        tables.append(found)
-        absorption = finish(tables[0], tables[1] if len(tables) == 2 else None)
-        within = state_of_source(PreparedSource(source, absorption.within), method, True, execution)
-        if within is None or within.nobs != raw.nobs:
-            raise _changed()
-        # Once a round takes little away, its rounding is no more than that of the rows themselves.
-        is_settled = summed.norms() <= 2 * within.norms()
-        errors += (_SUMMING_ERROR * goal.norm + _STORING_ERROR * summed.norms()) * ~is_settled
-        excess = _excess(within.left_of(raw, 0), raw, errors)
-        if (excess <= 1).all():
-            return absorption, within
-        tolerance = errors / np.where(excess > 1, excess * _FIRST_MARGIN, 1.0)
-        rest = PreparedSource(source, absorption.within)
-        summed, census = _aligned(
-            take_census(rest, (), True, execution, lists_cells=False), numbers
+
+    source: Source
+    solver: LevelSolver
+    raw: State
+    method: int
+    execution: Execution
+
+    def _residual_share(self, level_weights: np.ndarray) -> float:
+        """Of the residuals' norm: an error that could all lie in the lightest cell."""
+        weights = self.solver.graph.weights
+        weights = weights if len(weights) else level_weights[level_weights > 0]
+        mean = self.raw.root_total_weight**2 / self.raw.nobs
+        return _RESIDUAL_ERROR * math.sqrt(min(weights.min() / mean, 1.0) / self.raw.nobs)
+
+    def run(
+        self, absorption: Absorption, census: Census, tick: Callable[[], None]
+    ) -> tuple[Absorption, State]:
+        summed, raw, execution = self.raw, self.raw, self.execution
+        tolerance, share = (
+            np.full(census.sums.columns, np.inf),
+            self._residual_share(absorption.weights),
         )
-    columns = np.array(raw.schema.names + raw.schema.targets, object)[~(excess <= 1)]
-    raise ConvergenceError(
-        f"The effects of {listing(columns)} did not converge: the levels are too poorly connected. "
-        "Absorb fewer effects, or give a small one dummies with C()."
-    )
+        for _ in range(_MOST_ROUNDS):
+            goal = Goal(summed.norms(census.origin), tolerance, share / _FIRST_MARGIN)
+            table, errors, left = self.solver.solve(census, goal, execution.threads, tick)
+            absorption = absorption.plus(table)
+            rest = PreparedSource(self.source, absorption.within)
+            within = state_of_source(rest, self.method, True, execution)
+            if within is None or within.nobs != raw.nobs:
+                raise _changed()
+            _check_foretold(within.norms(), left, goal.norm, raw.norms())
+            # Once a round takes little away, its rounding is no more than that of the rows.
+            is_settled = summed.norms() <= 2 * within.norms()
+            errors += (_SUMMING_ERROR * goal.norm + _STORING_ERROR * summed.norms()) * ~is_settled
+            excess = _excess(within.left_of(raw, 0), raw, errors, share)
+            # Weak links magnify the rounding of the first sums beyond any estimate.
+            if (excess <= 1).all() and not (self.solver.has_weak_links and summed is raw):
+                return absorption, within
+            tolerance = errors / np.where(excess > 1, excess * _FIRST_MARGIN, 1.0)
+            tolerance[errors == 0] = np.inf
+            if (found := exact_sums(rest, within, absorption.numbers, execution)) is None:
+                raise _changed()
+            summed, census = within, found
+        columns = np.array(raw.schema.names + raw.schema.targets, object)[~(excess <= 1)]
+        raise ConvergenceError(
+            f"The effects of {listing(columns)} did not converge: the levels are too poorly "
+            "connected. Absorb fewer effects, or give a small one dummies with C()."
+        )
 
 
-def _aligned(found: tuple[Any, Any], numbers: Any) -> tuple[State, Census]:
-    state, census = found
-    if census is None:
+def _check_foretold(
+    norms: np.ndarray, left: np.ndarray, before: np.ndarray, raw: np.ndarray
+) -> None:
+    """Rows that come back with other labels or values do not lose what was foretold."""
+    spread = np.sqrt(np.abs(left)) * before
+    allowed = _FORETOLD * before / np.sqrt(np.abs(left) + _FORETOLD) + _SUMMING_ERROR * raw
+    if (np.abs(norms - spread) > allowed).any():
         raise _changed()
-    places = numbers.find([keys.values for keys in census.numbers.keys])
-    aligned = Census.empty(numbers, census.origin)
-    aligned.add(census, np.concatenate([*places, [numbers.spare]], dtype=np.int32))
-    return state, aligned
 
 
-def _excess(within: State, raw: State, errors: np.ndarray) -> np.ndarray:
+def _excess(within: State, raw: State, errors: np.ndarray, share: float) -> np.ndarray:
     """By what factor each column's error is too large; at most 1 where it is not.
 
     An error only lengthens a residual. So a column that is aliased in spite of it is aliased, and
@@ -155,7 +148,7 @@ def _excess(within: State, raw: State, errors: np.ndarray) -> np.ndarray:
     combinations, norms = Factorisation(within, False).residuals()
     p = within.schema.p
     is_target = np.arange(len(norms)) >= p
-    allowed = norms * np.where(is_target, _RESIDUAL_ERROR / math.sqrt(raw.nobs), _COLUMN_ERROR)
+    allowed = norms * np.where(is_target, share, _COLUMN_ERROR)
     negligible = _NEGLIGIBLE_WITHIN * within.norms() + _NEGLIGIBLE * raw.norms()
     allowed = np.maximum(allowed, (combinations * negligible[:p]).sum(axis=1) + negligible)
     with np.errstate(all="ignore"):
@@ -186,4 +179,7 @@ def _only_singletons(names: Sequence[str], rows: int) -> InputError:
 
 
 def _changed() -> DataChangedError:
-    return DataChangedError("The data changed between the passes of the fit. Fit it again.")
+    return DataChangedError(
+        "The rows had other labels or values when the fit read them again. If they are computed "
+        "lazily, collect or persist them first."
+    )

@@ -33,7 +33,7 @@ def state_of(method: int, drops: bool, block: Block) -> State:
 
 
 def _sparse_sums(method: int, drops: bool, block: Block) -> State | SparseSums:
-    """The dense way serves for rows that need scaling, and words the error for a bad one."""
+    """The dense way serves for rows that need scaling or shifting, and words a refusal."""
     inner, tally = InnerColumns(block), Tally(0, 0, 0)
     sums: SparseSums | None = SparseSums(inner, method, block.column_precision())
     for rows in split_pieces(block, inner, 4 * inner.dense_schema.q):
@@ -47,7 +47,9 @@ def _sparse_sums(method: int, drops: bool, block: Block) -> State | SparseSums:
             sums = None
         elif sums:
             sums.add_rows(rows.dense, state, rows.entries)
-    return sums or state_of(method, drops, block).with_tally(tally)
+    if sums and not sums.has_large_offset():
+        return sums
+    return state_of(method, drops, block).with_tally(tally)
 
 
 def _sums_of(method: int, drops: bool, block: Block) -> State | SparseSums:

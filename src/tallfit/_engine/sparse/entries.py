@@ -83,7 +83,9 @@ def _matrix_entries(matrix: Any, start: int, rows: int) -> Entries:
         raise _malformed()
     starts = np.pad(bounds - bounds[0], (0, -rows % 8), "edge").astype(np.int32, copy=False)
     columns = np.ascontiguousarray(matrix.indices[own], np.int32)
-    if len(columns) != starts[-1]:
+    if len(columns) != starts[-1] or (
+        matrix.indices.itemsize > 4 and (columns != matrix.indices[own]).any()
+    ):
         raise _malformed()
     return Entries(starts, columns, np.ascontiguousarray(matrix.data[own], float))
 
@@ -100,7 +102,7 @@ def split_rows(block: Block, inner: InnerColumns) -> SplitRows:
     if found & OUT_OF_BOUNDS:
         raise _malformed()
     if found & UNSORTED:
-        tidy = first.sparse[first.start : first.start + rows].astype(float)
+        tidy = first.sparse[first.start : first.start + rows].copy()
         tidy.sum_duplicates()
         entries, digests[:] = _matrix_entries(tidy, 0, rows), 0.0
         found = digest_values(*entries, inner.width, digests)

@@ -1,5 +1,7 @@
 """The sums of rows that have sparse columns. They merge as they are, and become a State once."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from ..._jit import W
@@ -14,9 +16,13 @@ from ..passes.workspace import failure, open_walk
 from .entries import Entries
 from .inner_columns import InnerColumns
 
+#: As shares of a column's square. Below the first it is aliased with a constant, and above the
+#: second double-double leaves its variance a float's digits.
+_CONSTANT, _LEAST_VARIANCE = 2.0**-92, 2.0**-50
+
 
 class SparseSums:
-    """Of the inner columns, exactly and unshifted. It is changed in place."""
+    """Of the inner columns, in double-double and unshifted. It is changed in place."""
 
     def __init__(self, inner: InnerColumns, method: int, precision: np.ndarray) -> None:
         """`precision` is that which each of X's columns may have."""
@@ -55,6 +61,18 @@ class SparseSums:
         self._is_valued |= other._is_valued
         self._precision = np.maximum(self._precision, other._precision)
         return self
+
+    def has_large_offset(self) -> bool:
+        """Whether some column varies by too little of its size for sums that are not shifted."""
+        if not (self._is_valued and self.dense and self.dense.nobs):
+            return False
+        sums, weight = self._cross[0, :, :, 0], self.dense.exact_weight()
+        is_flat = sums[:, 0] / float(weight) * sums[:, 0] > (1 - 1e-9) * self._squares[:, 0]
+        for column in np.flatnonzero(is_flat):
+            total, squares = (sum(map(Fraction, each[column])) for each in (sums, self._squares))
+            if _CONSTANT < 1 - total * total / (weight * squares) < _LEAST_VARIANCE:
+                return True
+        return False
 
     def state(self) -> State:
         assert self.dense

@@ -90,6 +90,8 @@ def _encoded_arrow(column: Any) -> tuple[np.ndarray, np.ndarray] | None:
     kind = str(column.type).partition("<")[0]
     if "string" not in kind and kind != "binary_view":
         return None
+    if not len(column):  # with no chunks, some releases cannot encode it
+        return np.zeros(0, np.int32), object_array([])
     if "view" in kind:  # few of Arrow's functions take those
         column = column.cast(pa.large_string() if "string" in kind else pa.large_binary())
     encoded = column.dictionary_encode().combine_chunks()
@@ -221,7 +223,7 @@ def as_labels(values: Any, where: str) -> Labels:
     if array.ndim != 1:
         raise InputError(
             f"{where} must be one column, with a label for each row. "
-            "Combine several into one first."
+            "Several go in a tuple for clusters or effects; for groups, combine them first."
         )
     if isinstance(array, np.ma.MaskedArray):
         return _with_nulls(_array_labels(array.compressed(), where), np.ma.getmaskarray(array))

@@ -15,7 +15,13 @@ from .tables import Table, own_buffers
 
 #: Integers serve as their own codes while a table by level is no more than this share of the rows.
 _DENSE_SHARE = 0.25
-_ISO_TIME = re.compile(r"\d{4}([-/ ]?[QMW]?\d+)?(-\d\d)?([T ][\d:.]+Z?)?")
+_ISO_TIME = re.compile(
+    r"\d{4}(-?[QMW]\d\d?|[-/]\d\d([-/]\d\d([T ][\d:.]+(Z|\+00:00)?)?)?)?", re.IGNORECASE
+)
+
+
+class _Listing(tuple[Any, ...]):
+    """The levels of a categorical that is not ordered. They are shown so, but mean no order."""
 
 
 def _integer_labels(values: np.ndarray) -> Labels:
@@ -33,7 +39,7 @@ def _comparable(labels: Labels) -> Labels:
     levels = labels.levels
     if levels.dtype.kind not in "mMO" or not len(levels) or isinstance(levels[0], str):
         return labels
-    declared = tuple(tuple(level_list(object_array(order))) for order in labels.declared)
+    declared = tuple(type(order)(level_list(object_array(order))) for order in labels.declared)
     return Labels(labels.codes, object_array(level_list(levels)), declared)
 
 
@@ -46,7 +52,8 @@ def loose_labels(values: Any, where: str) -> Labels:
         return _integer_labels(buffers[0] if len(buffers) == 1 else np.concatenate(buffers))
     if is_instance(values, "pandas", "Series") and values.dtype == "category":
         levels = values.cat.categories.to_numpy(object)
-        return _comparable(Labels(values.cat.codes.to_numpy(), levels, (tuple(levels),)))
+        order = tuple(levels) if values.cat.ordered else _Listing(levels)
+        return _comparable(Labels(values.cat.codes.to_numpy(), levels, (order,)))
     if encoded := encoded_text(values):
         return _comparable(Labels(*encoded))
     return _comparable(as_labels(values, where))
@@ -92,11 +99,12 @@ def level_order(levels: np.ndarray, declared: Sequence[Sequence[Any]], where: st
 
 def time_ranks(labels: Labels) -> np.ndarray:
     """Each level's place in time. Text has an order only as dates of one length, year first."""
-    texts = [] if labels.declared else [each for each in labels.levels if isinstance(each, str)]
+    declared = [order for order in labels.declared if not isinstance(order, _Listing)]
+    texts = [] if declared else [each for each in labels.levels if isinstance(each, str)]
     odd = [each for each in texts if len(each) != len(texts[0]) or not _ISO_TIME.fullmatch(each)]
     if odd:
         raise InputTypeError(
             f"times holds text, such as {str(odd[0])!r}, whose order in time is unknown. "
-            "Convert it to numbers, to dates, or to a categorical in the right order."
+            "Convert it to numbers, to dates, or to an ordered categorical."
         )
-    return np.argsort(level_order(labels.levels, labels.declared, "times"))
+    return np.argsort(level_order(labels.levels, declared, "times"))

@@ -23,7 +23,7 @@ def sparse_columns(matrix: Any) -> Columns:
     rows = (matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix).tocsr()
 
     def make(start: int, stop: int) -> list[np.ndarray]:
-        return [rows[start:stop].astype(float).toarray()]
+        return [rows[start:stop].toarray().astype(float)]
 
     count, width = rows.shape
     group = Deferred(

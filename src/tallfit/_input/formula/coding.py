@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,100 +16,15 @@ from ..._engine.data.column_groups import (
     read_rows,
     width_of,
 )
-from ..._errors import FormulaError
 from ..._kernels import tuning
 from ..._lazy import lazy
 from ..columns.tables import Table
-from ..sources.arguments import MAX_COLUMNS, check_width
 from .library import Contrasts
+from .terms import Operand, Term, full_width, shown_name
 from .variables import NULL, UNUSED, Factor, Numbers, Variable
 
-#: More factors than this in one term would pass the column limit with two levels each.
-_MOST_FACTORS = MAX_COLUMNS.bit_length() - 1
 #: Keeps a row's combination of levels negative, however many factors are added to it.
 _NO_COMBINATION = -(1 << 27)
-
-
-class Term(NamedTuple):
-    variables: tuple[Variable, ...]
-    multiplier: float
-
-    def _prefixed(self, parts: Sequence[str]) -> str:
-        return ":".join([f"{self.multiplier:g}"] * (self.multiplier != 1) + list(parts))
-
-    def name(self, quoted: Container[Variable]) -> str:
-        names = [_name(each, quoted) for each in self.variables]
-        return self._prefixed(
-            [
-                each.spelling if ":" in name else name
-                for each, name in zip(self.variables, names, strict=True)
-            ]
-        )
-
-    def spelling(self) -> str:
-        return self._prefixed([each.spelling for each in self.variables])
-
-
-def _name(variable: Variable, quoted: Container[Variable]) -> str:
-    return f"`{variable.name}`" if variable in quoted else variable.name
-
-
-class Operand(NamedTuple):
-    """A variable in a product. If `reduced`, it leaves out what a constant would span."""
-
-    variable: Variable
-    reduced: bool = False
-
-
-def _full_width(variable: Variable) -> int:
-    if isinstance(variable, Numbers):
-        return len(variable.suffixes)
-    assert isinstance(variable, Factor)
-    return len(variable.levels)
-
-
-def full_rank_products(terms: Sequence[Term], intercept: bool) -> list["Product"]:
-    """For each term, the products that add what it spans beyond the earlier terms.
-
-    A factor spans a constant plus its reduced coding, so a term spans one product for each
-    subset of its factors. Those that are new are joined again, wherever one is another times a
-    reduced factor, into the same times the whole factor.
-    """
-    covered: set[frozenset[Operand]] = {frozenset()} if intercept else set()
-    products: list[Product] = []
-    width = 0
-    for term in terms:
-        if sum(each.spans_constant for each in term.variables) > _MOST_FACTORS:
-            raise FormulaError(
-                f"{term.spelling()} joins over {_MOST_FACTORS} factors, which is the limit. "
-                "Combine some into one column first."
-            )
-        choices = [
-            [Operand(each, True), None] if each.spans_constant else [Operand(each)]
-            for each in term.variables
-        ]
-        subsets = [tuple(filter(None, chosen)) for chosen in itertools.product(*choices)]
-        new = [subset for subset in subsets if frozenset(subset) not in covered]
-        covered.update(map(frozenset, new))
-        width += sum(math.prod(_full_width(each) - less for each, less in subset) for subset in new)
-        check_width(width, "The formula")
-        products += [Product(term, operands) for operands in _joined(new)]
-    return [product for product in products if product.width]
-
-
-def _joined(products: list[tuple[Operand, ...]]) -> Iterator[tuple[Operand, ...]]:
-    done: dict[frozenset[Operand], tuple[int, tuple[Operand, ...]]] = {}
-    for age, product in enumerate(sorted(products, key=len)):
-        while partners := [
-            (done[rest][0], rest, extra)
-            for extra in product
-            if extra.reduced and (rest := frozenset(product) - {extra}) in done
-        ]:
-            _, oldest, joining = min(partners, key=lambda partner: partner[0])
-            del done[oldest]
-            product = tuple(Operand(each.variable) if each == joining else each for each in product)
-        done[frozenset(product)] = age, product
-    return (product for _, product in done.values())
 
 
 def _coded(contrasts: Contrasts, codes: np.ndarray, places: np.ndarray) -> Deferred:
@@ -150,10 +65,10 @@ class Product:
     def names(self, quoted: Container[Variable]) -> list[str]:
         """`quoted` variables get backticks, which tell them from terms of the same text."""
         parts = [
-            [_name(each.variable, quoted) + suffix for suffix in self._suffixes(each)]
+            [shown_name(each.variable, quoted) + suffix for suffix in self._suffixes(each)]
             for each in self.operands
         ]
-        return [self.term._prefixed(names[::-1]) for names in itertools.product(*parts[::-1])]
+        return [self.term.prefixed(names[::-1]) for names in itertools.product(*parts[::-1])]
 
     def _with_values(self) -> list[Operand]:
         """The operands, and the single columns that any i() among them is multiplied by."""
@@ -170,10 +85,17 @@ class Product:
             pick_columns([group], range(len(variable.suffixes) - 1)) if operand.reduced else group
         )
 
-    @property
+    @lazy
     def is_codable(self) -> bool:
-        levels = math.prod(len(each.names) for each in self._contrasts.values())
-        return levels >= tuning.CODED_LEVELS
+        """The sums are kept by level, so contrasts must be about as many, and safe to square."""
+        for variable, own in self._contrasts.items():
+            sizes = np.ones(1) if own.matrix is None else np.abs(own.matrix).max(axis=0)
+            is_narrow = 4 * len(own.names) < full_width(variable)
+            if is_narrow or not np.all((sizes > 2.0**-20) & (sizes < 2.0**20)):
+                return False
+        return (
+            math.prod(len(each.names) for each in self._contrasts.values()) >= tuning.CODED_COLUMNS
+        )
 
     def coded_group(self, table: Table, fitted_rows: bool) -> ColumnGroup:
         """The same group, which the passes may also read as a level and a value for each row."""
@@ -200,12 +122,12 @@ class Product:
             if own and is_plain:
                 steps[operand], count = (
                     np.array(own.indicated) * stride,
-                    _full_width(operand.variable),
+                    full_width(operand.variable),
                 )
             else:
                 steps[operand] = np.arange(count) * stride
             if own and not is_plain:
-                levels = _full_width(operand.variable)
+                levels = full_width(operand.variable)
                 coding = np.eye(levels)[:, own.indicated] if own.matrix is None else own.matrix
                 matrix = np.kron(coding, matrix)
             stride *= count

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.data.column_groups import ColumnGroup, Deferred, pick_columns, read_rows, width_of
+from ..._engine.data.column_groups import (
+    ColumnGroup,
+    Deferred,
+    pick_columns,
+    read_all,
+    read_rows,
+    width_of,
+)
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
 from ..._errors import InputError
@@ -19,9 +26,11 @@ from ..design import INTERCEPT, Design
 from ..sources.arguments import weight_column
 from ..sources.batches import Batches, as_batches
 from ..sources.user_source import UserSource
-from .coding import Operand, Product, Term, full_rank_products
+from .coding import Product
+from .full_rank import full_rank_products
 from .new_rows import as_table, check_new_rows
 from .table_source import TableSource
+from .terms import Operand, Term
 from .variables import NULL, UNUSED, AbsorbedEffect, Factor, Variable
 
 
@@ -179,7 +188,8 @@ class FormulaDesign(Design):
         check_same_index({"data": table.row_index, "weights": row_index(weights)})
         targets = self.targets.column_groups(table, True)
         for factor in self._row_marking_factors():
-            targets = tuple(_marked(each, *factor.codes(table, True)) for each in targets)
+            sparing = weighing if self.effects else None
+            targets = tuple(_marked(each, *factor.codes(table, True), sparing) for each in targets)
         groups = weighing + self.predictors.column_groups(table, True) + targets
         return self._with_effects(
             Block.of(groups, self.schema, weights is not None, table.rows), table
@@ -247,16 +257,21 @@ def _clashing(side: _Side, reserved: list[str]) -> frozenset[Variable]:
     return frozenset(each for each in bare if each.spelling != each.name or each.name in reserved)
 
 
-def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray) -> Deferred:
+def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray, weights: Any) -> Deferred:
     """A null level makes the target missing. An unused one makes it infinite.
 
     Only rows that are dropped or weightless have an unused level, and in those infinity is
-    ignored: so they are counted as they were, and have no fitted value.
+    ignored: so they are counted as they were, and have no fitted value. With absorbed effects a
+    singleton may have one too. Then `weights` is their column groups, if any, and only the
+    weightless rows are marked so.
     """
     marks = np.select([places == NULL, places == UNUSED], [np.nan, np.inf], 0.0)
 
     def make(start: int, stop: int) -> list[np.ndarray]:
         own = marks[codes[start:stop]]
+        if weights is not None:
+            counts = read_all(weights, start, stop)[0].ravel() != 0 if weights else True
+            own[np.isinf(own) & counts] = 0.0
         with np.errstate(invalid="ignore"):
             return [(each.T + own).T for each in read_rows(target, start, stop)]
 

@@ -17,7 +17,6 @@ from ..columns.arrays import first_text, is_null
 from ..columns.kinds import Kind, column_kind
 from ..columns.tables import Table
 from ..sources.batches import Batches
-from .coding import Term
 from .evaluate.expression import Expression
 from .evaluate.probe import acts_row_by_row
 from .evaluate.rounding import Rounding, measure_rounding
@@ -25,6 +24,7 @@ from .factors import FoundLevels, check_level_count, ordered_levels
 from .formula_design import FormulaDesign
 from .parse.algebra import ParsedTerm
 from .parse.parsing import FactorOptions, ParsedFormula, ParsedVariable
+from .terms import Term
 from .variables import AbsorbedEffect, Factor, Numbers, Variable, labels_of
 
 
@@ -53,12 +53,15 @@ class _Draft(NamedTuple):
             return Numbers(*common, self.suffixes, (found or Rounding()).precision)
         levels = ordered_levels(parsed, found or FoundLevels({}, ()), self.is_plain_text)
         options = parsed.factor_options or FactorOptions(None, None)
-        if absent := [level for level in options.omitted or [] if level not in levels]:
+        spelt = {str(level): level for level in levels}  # a date is written as text
+        omitted = tuple(
+            ref if ref in levels else spelt.get(ref, ref) for ref in options.omitted or ()
+        )
+        if absent := [level for level in omitted if level not in levels]:
             raise FormulaError(
                 f"In {parsed.name}, ref has {listing(absent)}, which is not among the levels: "
                 f"{listing(levels)}. Choose from those."
             )
-        omitted = tuple(options.omitted or ())
         return Factor(*common, tuple(levels), options.contrasts, (), omitted, values)
 
 

@@ -1,5 +1,6 @@
 """All that is asked of formulaic: its grammar, its contrasts and its splines."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..._errors import FormulaError
 from ..._extras import import_extra
+from ..columns.levels import level_list, object_array
 
 CONTRAST_NAMES = ("contr", "Treatment", "Sum", "Poly", "Helmert", "Diff")
 #: Libraries whose `scale` or `poly` a caller may have imported, and does not mean in a formula.
@@ -79,6 +81,9 @@ def code_factor(name: str, levels: list[Any], scheme: Any, reduced: bool) -> Con
         scheme = scheme() if isinstance(scheme, type) else scheme
         if not isinstance(scheme, library.Contrasts):
             scheme = library.CustomContrasts(scheme)
+        if isinstance(scheme, library.TreatmentContrasts):
+            scheme = copy.copy(scheme)
+            (scheme.base,) = level_list(object_array([scheme.base]))
         has_columns = len(levels) > reduced
         fields = list(scheme.get_coding_column_names(levels, reduced)) if has_columns else []
         pattern = scheme.get_factor_format(levels, reduced)

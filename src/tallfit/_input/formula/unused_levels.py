@@ -10,7 +10,8 @@ from ..._engine.data.block import Block
 from ..._engine.data.state import State
 from ..._engine.passes.later_pass import reduce_rows
 from ..._engine.passes.row_map import RowMap, RowValues
-from ..._engine.passes.source import Execution
+from ..._engine.passes.source import Execution, Prepare, PreparedSource
+from ..._errors import FormulaError
 from ..columns.levels import level_list
 from .formula_design import FormulaDesign
 from .table_source import TableSource
@@ -18,16 +19,26 @@ from .variables import Factor, Variable
 
 
 def without_unused_levels(
-    design: FormulaDesign, source: TableSource, state: State, execution: Execution
+    design: FormulaDesign, source: TableSource, state: State, execution: Execution, prepare: Prepare
 ) -> FormulaDesign | None:
-    """The design less the levels that only dropped or weightless rows have, if there are any."""
+    """The design less the levels that only dropped or weightless rows have, if there are any.
+
+    prepare  makes of the source's blocks those that the State is of
+    """
     factors = design.factors()
     if not factors or not 0 < state.nobs < state.tally.rows:
         return None
-    labelled = replace(source, labels=tuple(factor.labels for factor in factors))
+    labelled = PreparedSource(
+        replace(source, labels=tuple(each.labels for each in factors)), prepare
+    )
     found = reduce_rows(
         labelled, RowMap(state, None, with_weights=True), _used_levels, _union, execution
     )
+    for factor, used in zip(factors, found, strict=True):
+        if factor.omitted and not used & set(factor.omitted):
+            raise FormulaError(
+                f"In {factor.name}, no usable row has the level in ref. Choose another."
+            )
     changed: dict[Variable, Factor] = {
         factor: replace(
             factor,

@@ -12,6 +12,7 @@ from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import InputError, InputTypeError
 from ..columns.kinds import is_instance, is_table
+from ..columns.sparse_matrix import is_sparse_matrix
 from ..columns.tables import check_same_index, row_index
 from .arguments import make_block
 from .dask_partitions import computed_together
@@ -50,13 +51,16 @@ def is_named_row(X: Any) -> bool:
 def _is_bare_row(X: Any, y: Any, like: Schema | None) -> bool:
     if np.isscalar(y) or getattr(y, "shape", None) == ():
         return True
-    return is_flat(X) and len(X) > 1 and (len(X) == like.p if like else np.shape(y) == (1,))
+    length = (X.shape[0] if hasattr(X, "shape") else len(X)) if is_flat(X) else 0
+    return length > 1 and (length == like.p if like else np.shape(y) == (1,))
 
 
 def one_row(X: Any) -> Any:
     """A bare row as a table or matrix of one row. A pandas row keeps its names."""
     if is_named_row(X):
         return {name: np.reshape(value, -1) for name, value in X.items()}
+    if is_sparse_matrix(X):
+        return X.reshape(1, -1) if X.ndim == 1 else X
     return X if X is None or is_table(X) or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
 
 

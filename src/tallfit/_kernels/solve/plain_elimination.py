@@ -24,7 +24,7 @@ from ..tuning import JUDGE_ROWS, PLAIN_SOLVE_BLOCK, ROW_STEP
 from .factor_layout import INVERSE, INVERSE_PIVOT, ROWS_PER_COLUMN, UPPER
 
 #: A column that keeps less of its square than this is past what float64 can serve.
-_LEAST_PIVOT = 2.0**-13
+_LEAST_PIVOT = 2.0**-8
 
 
 @inline

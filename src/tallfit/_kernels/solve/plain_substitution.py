@@ -1,4 +1,4 @@
-"""From a float64 factor to its solution: refined against the State, and checked by a probe."""
+"""From a float64 factor to its solution: refined against the State, and checked by probes."""
 
 from typing import Any
 
@@ -18,10 +18,13 @@ from ..._jit import (
 )
 from ..layout.pairs import Pair, two_sum
 from ..layout.state_layout import SINGLE, RawState, Sums
-from .factor_layout import FactorRows
+from ..layout.words import copy_words
+from .factor_layout import VARIANCE, FactorRows
 
 #: The relative error that the float64 inverse may show, in the norm of G.
 _MOST_ERROR = 2.0**-41
+#: A column's variance is off by a few roundings times its inflation, which no probe need show.
+_MOST_INFLATION = 2.0**8
 
 
 def _factor_rows(state: RawState, work: Floats) -> FactorRows:
@@ -55,7 +58,7 @@ def _finish_rows(state: RawState, work: Floats) -> bool:
 
 
 @vectorized()
-def _solve_plainly(state: RawState, work: Floats, x: Floats) -> float:
+def _apply_inverse(state: RawState, work: Floats, x: Floats) -> float:
     """x = G^-1 x. Returns the dot product of x before and after.
 
     state, work  in
@@ -126,38 +129,58 @@ def _book_target(state: RawState, work: Floats, j: int, x: Floats, r: Floats, st
 
 
 @kernel
+def _refine(
+    state: RawState, work: Floats, x: Floats, hi: Floats, lo: Floats, step: Floats
+) -> float:
+    """Solve for one right-hand side. Returns the squared relative error of x, in the norm of G.
+
+    state, work  in
+    hi, lo       in/out  the right-hand side; hi becomes the residual of x
+    x, step      out     zeroed; the solution, and its correction
+
+    Cost: about 16 k^2 flops.
+    """
+    copy_words(x, hi, state.k)
+    energy = _apply_inverse(state, work, x)
+    _subtract_product(state, x, hi, lo)
+    copy_words(step, hi, state.k)
+    return _apply_inverse(state, work, step) / energy
+
+
+@kernel
 def refine_targets(state: RawState, work: Floats, scratch: Floats) -> bool:
     """Solve for every target. Returns False if the float64 factor cannot keep the promise.
 
-    The probe is one more right-hand side, at random, so the weakest directions rule its solution.
+    Two more right-hand sides probe it. One is at random, so the weakest directions rule its
+    solution. The other is the column that the rest inflate the most.
 
     state    in
     work     in/out   from `settle_rows`; afterwards as `report_solution` needs it
     scratch  scratch  four of the State's rows
 
-    Cost: about 16 k^2 flops for each target, and for the probe.
+    Cost: `_refine` for each target and probe.
     """
-    k, ld, random = state.k, state.ld, 1
+    k, q, ld, random = state.k, state.q, state.ld, 1
     x, hi, lo, step = scratch, scratch + ld, scratch + 2 * ld, scratch + 3 * ld
     if not _finish_rows(state, work):
         return False
-    for j in range(state.q, k - 1, -1):
+    variance, weakest = work + VARIANCE * ld, 1
+    for i in range(2, k):
+        if variance[i] * state.diagonal[i] > variance[weakest] * state.diagonal[weakest]:
+            weakest = i
+    if variance[weakest] * state.diagonal[weakest] > _MOST_INFLATION:
+        return False
+    for j in range(q + 1, k - 1, -1):
         for i in range(4 * ld):
             scratch[i] = 0.0
         for i in range(k):
-            if j < state.q:
+            random = random * 6364136223846793005 + 1442695040888963407
+            if j < q:
                 hi[i], lo[i] = state.gram[2 * i * ld + j], state.gram[(2 * i + 1) * ld + j]
             else:
-                random = random * 6364136223846793005 + 1442695040888963407
-                hi[i] = (random >> 11) * 2.0**-52 * state.diagonal[i] ** 0.5
-            x[i] = hi[i]
-        energy = _solve_plainly(state, work, x)
-        _subtract_product(state, x, hi, lo)
-        for i in range(k):
-            step[i] = hi[i]
-        error = _solve_plainly(state, work, step)
-        if j == state.q and not error <= _MOST_ERROR**2 * energy:
-            return False
-        if j < state.q and not _book_target(state, work, j, x, hi, step):
+                share = (random >> 11) * 2.0**-52 if j == q else 1.0 * (i == weakest)
+                hi[i] = share * state.diagonal[i] ** 0.5
+        error = _refine(state, work, x, hi, lo, step)
+        if not (error <= _MOST_ERROR**2 if j >= q else _book_target(state, work, j, x, hi, step)):
             return False
     return True

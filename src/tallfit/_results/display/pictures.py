@@ -83,6 +83,18 @@ def influence(fit: Fit) -> list[np.ndarray]:
     return _read(model, partial(_influence_of, Measures.of(model)), 3)
 
 
+def _in_sigmas(sigma: np.ndarray, rows: RowValues) -> list[np.ndarray]:
+    return [rows.residuals / sigma * np.sqrt(rows.weights)]
+
+
+def standardized(fit: Fit) -> np.ndarray:
+    """With several absorbed effects there is no leverage to allow for."""
+    model = plotted_model(fit)
+    if len(model.design.effect_names) < 2:
+        return influence(fit)[1]
+    return _read(model, partial(_in_sigmas, Measures.of(model).sigma), 1, model.basis.predictor)[1]
+
+
 def regression(fit: Fit, level: float) -> Curve:
     model, level = plotted_model(fit), check_level(level)
     has_limits = not model.state.is_weighted  # else each row has its own

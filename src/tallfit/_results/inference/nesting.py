@@ -5,13 +5,14 @@ import numpy as np
 from ..._engine.data.comparison import has_columns_of, targets_agree
 from ..._engine.passes.later_pass import collect_rows
 from ..._errors import InputError, NoRowsError
-from ..._estimators.absorbed import Within
 from .. import statistics
 from ..diagnostics.geometry import coordinates, is_used
 from ..model import Model
 
 #: Random combinations of the smaller fit's columns that are tried. One would nearly always do.
 _TRIALS = 2
+#: A few times what absorbed effects may leave in the residuals, over their spread.
+_RESIDUAL_ERROR = 4e-7
 
 
 def check_nested(smaller: Model, larger: Model) -> None:
@@ -28,24 +29,16 @@ def check_nested(smaller: Model, larger: Model) -> None:
         )
     has_constant = larger.estimate.centred or larger.within or not smaller.options.intercept
     kept = np.flatnonzero(~smaller.aliased[smaller.positions_of_columns()]).tolist()
-    if smaller.within and not (larger.within and _has_effects_of(larger.within, smaller.within)):
-        raise InputError(
-            "The fits may not be nested: the larger does not absorb all the smaller one's effects. "
-            "Give it those too."
-        )
-    if has_constant and has_columns_of(larger.raw_state, smaller.raw_state, kept):
+    has_effects = not smaller.within or smaller.within is larger.within
+    if has_constant and has_effects and has_columns_of(larger.raw_state, smaller.raw_state, kept):
         return
-    if larger.within:
-        raise InputError(
-            "The fits may not be nested: the larger lacks some of the smaller one's columns. "
-            "With absorbed effects, give it all those columns."
-        )
     if has_constant and (smaller.source is None or larger.source is None):
         raise NoRowsError(
-            "The fits may not be nested: the larger lacks some of the smaller one's columns, and "
-            "only the rows can show whether it spans them. Give both their rows with fit.on(...)."
+            "The fits may not be nested: only the rows can show whether the larger spans the "
+            "smaller one's columns and effects. Give both their rows with fit.on(...)."
         )
-    if not has_constant or not _spans(larger, smaller):
+    contains = _improves_on if smaller.within or larger.within else _spans
+    if not has_constant or not contains(larger, smaller):
         raise InputError(
             "The fits are not nested, or their rows are in different orders: the larger one does "
             "not span the smaller one's columns, so F means nothing. Give it all those columns, "
@@ -53,13 +46,21 @@ def check_nested(smaller: Model, larger: Model) -> None:
         )
 
 
-def _has_effects_of(larger: Within, smaller: Within) -> bool:
-    """Two effects are one if their levels' sizes and their sums of the target agree."""
-    known = np.array(larger.absorption.signatures)
-    return all(
-        np.isclose(known, each, rtol=1e-9, atol=0).all(axis=1).any()
-        for each in smaller.absorption.signatures
-    )
+def _improves_on(larger: Model, smaller: Model) -> bool:
+    """The residuals of a fit are orthogonal to the change from any fit that it contains."""
+    rows = []
+    for model in (larger, smaller):
+        row_map = model.row_map(residuals=True, weights=True)
+        values = collect_rows(model.require_source(), row_map, model.options.execution)
+        used = values[:, values[-1] > 0]
+        rows.append(
+            used[:-1] * np.sqrt(used[-1]) / np.atleast_1d(smaller.estimate.residual_norm)[:, None]
+        )
+    residuals, change = rows[0], rows[1] - rows[0]
+    spread = np.sqrt(np.mean(residuals**2, axis=1))
+    rounding = larger.estimate.rounding_norm / smaller.estimate.residual_norm
+    allowed = (_RESIDUAL_ERROR * spread + rounding) * (np.linalg.norm(change, axis=1) + spread)
+    return bool(np.all(np.abs(np.sum(residuals * change, axis=1)) <= allowed))
 
 
 def _spans(larger: Model, smaller: Model) -> bool:

@@ -218,7 +218,9 @@ def _factor_options(call: ast.Call, scope: Scope, name: str) -> tuple[ast.expr, 
     )
     if levels is not None and not np.iterable(levels):
         raise FormulaError(f"In {name}, `levels` must be a list.")
-    return given["data"], FactorOptions(contrasts, None if levels is None else list(levels))
+    return given["data"], FactorOptions(
+        contrasts, None if levels is None else level_list(object_array(levels))
+    )
 
 
 def _indicator_options(call: ast.Call, scope: Scope, name: str) -> tuple[ast.expr, FactorOptions]:
