@@ -4,9 +4,9 @@ import argparse
 import importlib.metadata
 import re
 import sys
+import time
 import warnings
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,50 +15,14 @@ from tallfit._jit import W
 from . import figures
 from .measure import Machine, best_times, first_call_seconds, stream_megabytes
 from .peers import prepared
+from .report import HEADER, Result, headlines, publish
+from .suites import SUITES
 from .workloads import WORKLOADS
 
-HEADER = (
-    "| work | tallfit | peer | its time | ratio | target | over the limit |\n" + "| --- " * 7 + "|"
-)
 VERSIONS = (
     "numpy scipy numba statsmodels pyfixest polars-ds polars-ols scikit-learn "
     "scikit-learn-intelex dask pyarrow tabmat within-py"
 )
-_ALL_BUT_LARGEST = "^(?!three effects, 10M)"
-_CLOSING = "<!-- end measured -->"
-
-
-class Result(NamedTuple):
-    work: str
-    ours: float
-    peer: str
-    theirs: float | None
-    target: float | None
-    limit: float | None
-
-    @property
-    def misses(self):
-        return bool(self.theirs and self.target and self.theirs / self.ours < self.target)
-
-    def row(self):
-        ratio = f"{self.theirs / self.ours:.2f}" if self.theirs else ""
-        cells = [
-            self.work,
-            duration(self.ours),
-            self.peer,
-            duration(self.theirs) if self.theirs else "not installed",
-            f"**{ratio}, missed**" if self.misses else ratio,
-            f"{self.target:.2g}" if self.target else "",
-            f"{self.ours / self.limit:.2f}" if self.limit else "",
-        ]
-        return "| " + " | ".join(cells) + " |"
-
-
-def duration(seconds):
-    unit, size = next(
-        (each for each in [("s", 1), ("ms", 1e-3)] if seconds >= each[1]), ("µs", 1e-6)
-    )
-    return f"{seconds / size:.3g} {unit}"
 
 
 def check_same(name, peer, ours, theirs):
@@ -69,22 +33,33 @@ def check_same(name, peer, ours, theirs):
 
 def race(name, machine, scale, seconds):
     with (
-        WORKLOADS[name](scale) as (ours, peers, work, calls),
+        WORKLOADS[name](scale) as (ours, peers, work, calls, most),
         warnings.catch_warnings(action="ignore"),
     ):
-        answer, rivals = ours(), {}
-        for peer in peers:
-            if call := prepared(peer.prepare):
-                rivals[peer.name] = call
-            if peer.name in rivals and peer.tolerance:
-                check_same(name, peer, answer, rivals[peer.name]())
-        our_time, *others = best_times([ours, *rivals.values()], seconds)
-        times = {each: time / calls for each, time in zip(rivals, others, strict=True)}
+        answer, rivals = ours(), [(peer, call) for peer in peers for call in prepared(peer.prepare)]
+        for peer, call in rivals:
+            if peer.tolerance:
+                check_same(name, peer, answer, call())
+        our_time, *others = best_times([ours, *(call for _, call in rivals)], seconds)
+        times = {}
+        for (peer, _), taken in zip(rivals, others, strict=True):
+            times[peer.name] = min(taken / calls, times.get(peer.name, np.inf))
         limit = work and machine.least_time(*work)
-        return [
-            Result(name, our_time / calls, peer.name, times.get(peer.name), peer.target, limit)
+        results = [
+            Result(
+                name,
+                our_time / calls,
+                peer.name,
+                times.get(peer.name),
+                peer.target,
+                limit,
+                bool(peer.tolerance),
+            )
             for peer in peers
         ]
+        return results + [
+            Result(name, our_time, "the limit", limit, most and 1 / most, limit, False)
+        ] * bool(most)
 
 
 def versions():
@@ -98,10 +73,10 @@ def versions():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "pattern",
+        "suite",
         nargs="?",
-        default="",
-        help="run the workloads that this regular expression finds",
+        default="main",
+        help=f"one of {', '.join(SUITES)}; or a regular expression that finds some workloads",
     )
     parser.add_argument(
         "--tiny",
@@ -112,16 +87,17 @@ def main():
         "--docs",
         type=Path,
         metavar="FOLDER",
-        help="write the table into FOLDER/performance.md, and the pictures beside it",
+        help="write the table into FOLDER/results.md; for main, also the headlines and the pictures",
     )
     arguments = parser.parse_args()
+    suite, docs, start = arguments.suite, arguments.docs, time.monotonic()
     scale, seconds = (0.001, 0) if arguments.tiny else (1, 0.6)
 
     machine = Machine.measure(scale, seconds)
     lines = [machine.describe(), "", versions() + ".", "", HEADER]
     print(*lines, sep="\n")
     results = []
-    for name in filter(re.compile(arguments.pattern or _ALL_BUT_LARGEST).search, WORKLOADS):
+    for name in filter(re.compile(SUITES.get(suite, suite)).search, WORKLOADS):
         for result in race(name, machine, scale, seconds):
             results.append(result)
             print(result.row(), flush=True)
@@ -129,26 +105,20 @@ def main():
     closing = f"\n{sum(not result.misses for result in targets)} of {len(targets)} targets met."
     if absent := sum(not result.theirs for result in results):
         closing += f" {absent} comparisons were skipped, as their peer is not installed."
-    if not arguments.pattern:
+    if suite == "main":
         closing += f" The first import and fit, which compiles, took {first_call_seconds():.1f} s."
-    if not arguments.pattern and sys.platform == "linux":
+    if suite == "main" and sys.platform == "linux":
         closing += f" A process that streamed 20 GB peaked at {stream_megabytes(scale):.0f} MB."
+    closing += f" The run took {(time.monotonic() - start) / 60:.1f} minutes."
     print(closing)
 
-    if arguments.docs:
+    if docs:
         table = "\n".join([*lines, *(result.row() for result in results), closing])
-        publish(arguments.docs / "performance.md", table)
-    if arguments.docs and not arguments.pattern:
-        figures.draw(arguments.docs / "images", scale, seconds)
-
-
-def publish(page, table):
-    """Replace the page's table for this vector width."""
-    opening = f"<!-- measured, {64 * W}-bit -->\n"
-    before, found, rest = page.read_text("utf-8").partition(opening)
-    if not found:
-        sys.exit(f"{page} has no place for this table. Add {opening.strip()} and {_CLOSING}.")
-    page.write_text(f"{before}{opening}{table}\n{rest[rest.index(_CLOSING) :]}", "utf-8")
+        publish(docs / "results.md", f"{suite}, {64 * W}-bit", table)
+    if docs and suite == "main":
+        for page in (docs / "performance.md", docs.parent / "README.md"):
+            publish(page, "headlines", headlines(results))
+        figures.draw(docs / "images", scale, seconds)
 
 
 if __name__ == "__main__":

@@ -15,17 +15,20 @@ SOLVERS = {
     "tallfit": fitting,
     'tallfit, method="qr"': partial(fitting, method="qr"),
     "NumPy normal equations": peers.normal_equations,
-    "LAPACK dgels": peers.dgels,
+    "LAPACK QR": peers.lapack,
     "np.linalg.lstsq": lambda X, y: lambda: np.linalg.lstsq(X, y)[0],
     "oneDAL": peers.onedal,
 }
 
 
-def _curves(problems, measure):
+def _curves(problems, measure, best):
     curves = {}
     for name, solver in SOLVERS.items():
         if prepared(partial(solver, *problems[0][:2])):
-            curves[name] = [measure(solver(X, y), *rest) for X, y, *rest in problems]
+            curves[name] = [
+                best(measure(call, *rest) for call in prepared(partial(solver, X, y)))
+                for X, y, *rest in problems
+            ]
     return curves
 
 
@@ -56,7 +59,7 @@ def draw(folder, scale, seconds):
     folder.mkdir(exist_ok=True)
     sizes = np.geomspace(30, max(1e7 * scale, 100), 12).astype(int)
     X, y = data.regression(sizes[-1], 10)
-    times = _curves([(X[:n], y[:n]) for n in sizes], partial(best_time, seconds=seconds / 2))
+    times = _curves([(X[:n], y[:n]) for n in sizes], partial(best_time, seconds=seconds / 2), min)
     _save(
         folder / "time.png",
         sizes,
@@ -69,7 +72,7 @@ def draw(folder, scale, seconds):
 
     conditions = 10.0 ** np.arange(13)
     problems = [data.regression(data.rows(5000, scale), 8, cond) for cond in conditions]
-    digits = _curves([(X, y, true_coefficients(X, y)) for X, y in problems], digits_of)
+    digits = _curves([(X, y, true_coefficients(X, y)) for X, y in problems], digits_of, max)
     _save(
         folder / "digits.png",
         conditions,

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .peak import multiply_adds
+from .race import Destructive
 from .workloads.start_up import COLD_START, new_process
 
 
@@ -26,8 +28,10 @@ def best_times(calls, seconds):
         start = end = time.perf_counter()
         deadline = start + seconds / 3
         while end <= deadline:
+            if isinstance(call, Destructive):
+                call.refill()
             start = time.perf_counter()
-            call()
+            call.run() if isinstance(call, Destructive) else call()
             end = time.perf_counter()
             best[number] = min(best[number], end - start)
     return best
@@ -39,19 +43,22 @@ def best_time(call, seconds):
 
 class Machine(NamedTuple):
     bytes_per_second: float
-    flops: float
+    dgemm_flops: float
+    peak_flops: float
 
     @classmethod
     def measure(cls, scale, seconds):
         values, side = np.ones(int(40_000_000 * scale)), int(3000 * scale ** (1 / 3))
         square = np.ones((side, side))
+        peak, flops = multiply_adds(int(10_000_000 * scale))
         return cls(
             values.nbytes / best_time(lambda: values @ values, 2 * seconds),
             2 * side**3 / best_time(lambda: square @ square, 4 * seconds),
+            flops / best_time(peak, seconds),
         )
 
     def least_time(self, size, flops):
-        return max(size / self.bytes_per_second, flops / self.flops)
+        return max(size / self.bytes_per_second, flops / max(self.dgemm_flops, self.peak_flops))
 
     def describe(self):
         import threadpoolctl
@@ -70,7 +77,8 @@ class Machine(NamedTuple):
             "vectors; "
             f"BLAS kernels {', '.join(sorted(blas))}. "
             f"Reading memory: {self.bytes_per_second / 1e9:.0f} GB/s. "
-            f"`dgemm`: {self.flops / 1e9:.0f} GFLOP/s."
+            f"`dgemm`: {self.dgemm_flops / 1e9:.0f} GFLOP/s; multiply-adds alone: "
+            f"{self.peak_flops / 1e9:.0f}."
         )
 
 

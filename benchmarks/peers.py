@@ -1,8 +1,11 @@
 """The same work by others. Each function prepares, untimed, and returns the call to time."""
 
+from functools import partial
+
 import numpy as np
 
 from .data import with_ones
+from .race import Destructive
 
 OPTIONAL = {
     "onedal",
@@ -17,25 +20,57 @@ OPTIONAL = {
 
 
 def prepared(prepare):
-    """None if the peer is not installed. One that is installed but broken raises."""
+    """The peer's ways of doing the work; none if it is not installed. A broken one raises."""
     try:
-        return prepare()
+        calls = prepare()
+        return calls if isinstance(calls, list) else [calls]
     except ModuleNotFoundError as error:
         if error.name not in OPTIONAL:
             raise
-        return None
+        return []
 
 
 def normal_equations(X, y):
     return lambda: np.linalg.solve(X.T @ X, X.T @ y)
 
 
-def dgels(X, y):
-    from scipy.linalg import lapack
+def cholesky_and_inverse(X, y):
+    """All in SciPy's BLAS, whose threads would otherwise compete with those of NumPy's."""
+    from scipy.linalg import blas, lapack
 
-    n, p = X.shape
+    def run():
+        factor = lapack.dpotrf(blas.dsyrk(1.0, X.T), overwrite_a=1)[0]
+        products = blas.dgemv(1.0, X.T, y)
+        coef = lapack.dpotrs(factor, products)[0]
+        inverse = lapack.dtrtri(factor, overwrite_c=1)[0]
+        variance = (blas.ddot(y, y) - blas.ddot(coef, products)) / (len(y) - len(coef))
+        return (np.sqrt(variance * np.einsum("ij,ij->i", inverse, inverse)), coef)[1]
+
+    return run
+
+
+def lapack(X, y):
+    """`dgels` and `dgeqrt`, each overwriting a Fortran-order copy of [X y] that is not timed."""
+    from scipy.linalg import blas, lapack
+
+    (n, p), A = X.shape, np.empty((len(X), X.shape[1] + 1), order="F")
     work = int(lapack.dgels_lwork(n, p, 1)[0])
-    return lambda: lapack.dgels(X, y, lwork=work)[1][:p]
+
+    def refill():
+        for start in range(0, n, 1024):
+            A[start : start + 1024, :p] = X[start : start + 1024]
+        A[:, p] = y
+
+    def dgels():
+        return lapack.dgels(A[:, :p], A[:, p], lwork=work, overwrite_a=1, overwrite_b=1)[1][:p]
+
+    def dgeqrt(block):
+        R = lapack.dgeqrt(block, A, overwrite_a=1)[0]
+        return blas.dtrsv(R[:p, :p], R[:p, p])
+
+    blocks = {min(size, p + 1, n) for size in ([32, 128] if p <= 1000 else [128])}
+    calls = [dgels] * (p <= 1000) + [partial(dgeqrt, block) for block in blocks]
+    return [Destructive(call, refill) for call in calls]
 
 
 def onedal(X, y):
@@ -96,12 +131,26 @@ def hc3(X, y):
     return run
 
 
-def statsmodels(X, y, result, **options):
-    """Its QR method is the faster one, but keeps too little for some results."""
+def hc3_of_many(X, Y):
+    def run():
+        solver = np.linalg.solve(X.T @ X, X.T)
+        residuals = X @ (solver @ Y)
+        residuals -= Y
+        residuals *= residuals
+        return np.sqrt((solver / (1 - np.einsum("ij,ji->i", X, solver))) ** 2 @ residuals)
+
+    return run
+
+
+def statsmodels(X, y, result, methods=("qr", "pinv"), **options):
+    """Its QR method keeps too little for some results."""
     from statsmodels.regression.linear_model import OLS
 
-    design = with_ones(X)
-    return lambda: result(OLS(y, design, hasconst=True).fit(**options))
+    def run(method):
+        return result(OLS(y, design, hasconst=True).fit(method, **options))
+
+    design = np.asfortranarray(with_ones(X))
+    return [partial(run, method) for method in methods]
 
 
 def pyfixest(formula, columns, result, **options):

@@ -10,12 +10,23 @@ import tallfit
 
 class Peer(NamedTuple):
     name: str
-    #: Returns the call to time.
+    #: Returns the call to time, or a list of which the fastest counts.
     prepare: Callable
     #: The least acceptable ratio of its time to ours.
     target: float | None = None
     #: How closely its result must match ours; None if it computes something else, or is wrong.
     tolerance: float | None = 1e-7
+
+
+class Destructive(NamedTuple):
+    """A call that spoils its input, which `refill` restores outside the timing."""
+
+    run: Callable
+    refill: Callable
+
+    def __call__(self):
+        self.refill()
+        return self.run()
 
 
 class Race(NamedTuple):
@@ -25,6 +36,8 @@ class Race(NamedTuple):
     work: tuple[float, float] | None = None
     #: How many calls one run makes.
     calls: int = 1
+    #: The most that our time may be over that limit.
+    most_over_limit: float | None = None
 
 
 WORKLOADS = {}

@@ -1,12 +1,14 @@
 """The asv suite. TALLFIT_BENCH_SCALE shrinks every input, to check that it runs."""
 
 import os
+import re
 from contextlib import ExitStack
 
 from . import data
 from .figures import digits_of
 from .measure import first_call_seconds, true_coefficients
 from .race import fitting
+from .suites import LARGEST
 from .workloads import WORKLOADS
 from .workloads.start_up import COLD_START
 
@@ -48,7 +50,7 @@ class EntryPoints(_Timed):
             name
             for name in WORKLOADS
             if (", p=" not in name or name.endswith(("p=13", "p=10")))
-            and "effects, 10M" not in name
+            and not re.search(LARGEST, name)
         ],
     )
     param_names = ("workload",)

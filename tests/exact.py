@@ -1,6 +1,7 @@
 """Least squares in exact rational arithmetic, and the accuracy promise measured against it."""
 
 import math
+from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -47,6 +48,24 @@ class Exact(NamedTuple):
     n: int
 
 
+def _eliminated(rows):
+    rows = np.array(rows, object)
+    for i in range(len(rows)):
+        if rows[i, i] == 0:
+            return None
+        rows[i] /= rows[i, i]
+        others = np.arange(len(rows)) != i
+        rows[others, i:] -= np.outer(rows[others, i], rows[i, i:])
+    return rows.tolist()
+
+
+def _eliminated_in_decimal(rows):
+    """With 70 digits: fractions would grow too long."""
+    with localcontext(prec=70):
+        rows = [[Decimal(each.numerator) / each.denominator for each in row] for row in rows]
+        return [[*map(Fraction, row)] for row in _eliminated(rows)]
+
+
 def solve(X, y, weights=None, intercept=True):
     """None if the columns are exactly dependent."""
     X = np.asarray(X, float).reshape(len(y), -1)
@@ -54,14 +73,9 @@ def solve(X, y, weights=None, intercept=True):
     k, n = columns.shape[1] - 1, len(y) if weights is None else np.count_nonzero(weights)
     G = gram(columns, weights)
     rows = [[*G[i], *(Fraction(i == j) for j in range(k))] for i in range(k)]
-    for i in range(k):
-        if rows[i][i] == 0:
-            return None
-        rows[i] = [value / rows[i][i] for value in rows[i]]
-        for other in set(range(k)) - {i}:
-            rows[other] = [
-                a - rows[other][i] * b for a, b in zip(rows[other], rows[i], strict=True)
-            ]
+    rows = (_eliminated if k < 60 else _eliminated_in_decimal)(rows)
+    if rows is None:
+        return None
     coef = [row[k] for row in rows]
     rss = G[k][k] - sum(b * g for b, g in zip(coef, G[k], strict=False))
     variance = rss / max(n - k, 1)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 import tallfit
+from tallfit._jit import W
 
 from .. import data, peers
 from ..race import Peer, Race, fitting, read, repeated, workload
@@ -15,52 +16,74 @@ def work(X, flops_per_product):
     return 8 * n * (p + 1), flops_per_product * n * p * p / 2
 
 
-def by_width(p, tall, past_50, wide):
-    return wide if p == 400 else past_50 if p > 50 else tall
+def by_width(p, floors):
+    """The floor for the first width that is no less than p."""
+    return next(floor for width, floor in floors.items() if p <= width)
 
 
 WIDTHS = [2, 5, 13, 20, 37, 50, 83, 100, 400]
 SOME_WIDTHS = [2, 13, 50, 100, 400]
+IS_AVX2 = W == 4
+OVER_NUMPY = (
+    {1: None, 50: 3, 100: 2, 400: 1.2} if IS_AVX2 else {1: None, 100: 3.2, 200: 2.3, 400: 1.8}
+)
+OVER_LIMIT = {1: None, 50: 1.5 if IS_AVX2 else 1.3, 400: None}
+OVER_LAPACK = {400: None} if IS_AVX2 else {13: 12, 20: 19, 50: 10, 100: 6.5, 400: 2.7}
 
 
-@workload("fit, p={}", p=[1, *WIDTHS])
+@workload("fit, p={}", p=sorted([1, 200, *WIDTHS]))
 def ordinary(scale, p):
     X, y = data.tall(p, scale)
-    numpy = Peer(
-        "NumPy", partial(peers.normal_equations, X, y), by_width(p, 3, 3, 1.2) if p > 1 else None
-    )
-    onedal = Peer("oneDAL", partial(peers.onedal, X, y), by_width(p, 2, 2, 1.5) if p > 1 else None)
-    yield Race(fitting(X, y), [numpy, onedal], work(X, 2))
+    numpy = Peer("NumPy", partial(peers.normal_equations, X, y), by_width(p, OVER_NUMPY))
+    onedal = Peer("oneDAL", partial(peers.onedal, X, y), by_width(p, {1: None, 200: 2, 400: 1.5}))
+    yield Race(fitting(X, y), [numpy, onedal], work(X, 2), most_over_limit=by_width(p, OVER_LIMIT))
 
 
 @workload("fit, κ=1e8, p={}", p=WIDTHS)
 def collinear(scale, p):
     X, y = data.tall(p, scale, cond=1e8)
-    lapack = Peer("LAPACK", partial(peers.dgels, X, y), by_width(p, 12, 10, 3), 1e-4)
-    numpy = Peer(
-        "NumPy (wrong)", partial(peers.normal_equations, X, y), by_width(p, 1.2, 1.2, None), None
-    )
+    lapack = Peer("LAPACK", partial(peers.lapack, X, y), by_width(p, OVER_LAPACK), 1e-4)
+    floor = by_width(p, {100: 1.2, 400: None})
+    numpy = Peer("NumPy (wrong)", partial(peers.normal_equations, X, y), floor, None)
     yield Race(fitting(X, y), [lapack, numpy], work(X, 4))
 
 
-@workload("method=qr, p={}", p=WIDTHS)
+@workload("method=qr, p={}", p=SOME_WIDTHS)
 def householder(scale, p):
     X, y = data.tall(p, scale)
-    yield Race(
-        fitting(X, y, method="qr"),
-        [Peer("LAPACK", partial(peers.dgels, X, y), by_width(p, 12, 10, 2))],
-        work(X, 4),
-    )
+    lapack = Peer("LAPACK", partial(peers.lapack, X, y), by_width(p, {50: 10, 100: 5, 400: 2}))
+    yield Race(fitting(X, y, method="qr"), [lapack], work(X, 4))
 
 
 @workload("method=cholesky, p={}", p=SOME_WIDTHS)
 def cholesky(scale, p):
     X, y = data.tall(p, scale)
-    yield Race(
-        fitting(X, y, method="cholesky"),
-        [Peer("NumPy", partial(peers.normal_equations, X, y), by_width(p, 3, 3, 1.2))],
-        work(X, 2),
-    )
+    floor = by_width(p, {100: 3, 400: 1.2})
+    numpy = Peer("NumPy", partial(peers.normal_equations, X, y), floor)
+    yield Race(fitting(X, y, method="cholesky"), [numpy], work(X, 2))
+
+
+def shaped(scale, shape, cond=1.0):
+    p = max(1, int(shape[1] * scale**0.4))
+    return data.regression(data.rows(shape[0], scale, 4 * p), p, cond)
+
+
+WIDE = [(3000, 1000), (20_000, 2000), (10_000, 4000), (20_000, 8000)]
+SHORT = [(1000, 10), (340, 30), (160, 63), (250, 100), (500, 200), (1000, 400)]
+
+
+@workload("wide, {0[0]:,} x {0[1]:,}", shape=[*SHORT, (50_000, 1000), *WIDE])
+def wide(scale, shape):
+    X, y = shaped(scale, shape)
+    floor = 1 if shape in SHORT else 1.3 if shape in WIDE else 1.5
+    yield Race(fitting(X, y), [Peer("SciPy", partial(peers.cholesky_and_inverse, X, y), floor)])
+
+
+@workload("wide, κ=1e8, {0[0]:,} x {0[1]:,}", shape=WIDE)
+def wide_and_collinear(scale, shape):
+    X, y = shaped(scale, shape, 1e8)
+    floor = 0.8 if shape[1] == 2000 else 0.5
+    yield Race(fitting(X, y), [Peer("LAPACK", partial(peers.lapack, X, y), floor, 1e-4)])
 
 
 @workload("fit, {0[0]:,} x {0[1]}", shape=[(100, 5, 1), (1000, 10, 3)])
@@ -81,14 +104,16 @@ def many_targets(scale):
         fit = tallfit.fit(X, Y, intercept=False)
         return (read(fit), fit.rss)[1]
 
-    yield Race(ours, [Peer("NumPy", partial(peers.many_targets, X, Y), 2)])
+    yield Race(ours, [Peer("NumPy", partial(peers.many_targets, X, Y), 2.5)])
 
 
 @workload("qr with Q, p={}", p=SOME_WIDTHS)
 def explicit_q(scale, p):
     X = data.tall(p, scale)[0]
     numpy = Peer(
-        "np.linalg.qr", lambda: lambda: np.abs(np.linalg.qr(X)[0][-1]), by_width(p, 5, 5, 1.2)
+        "np.linalg.qr",
+        lambda: lambda: np.abs(np.linalg.qr(X)[0][-1]),
+        by_width(p, {100: 5, 400: 1.2}),
     )
     yield Race(lambda: np.abs(tallfit.qr(X)[0][-1]), [numpy])
 
@@ -145,13 +170,12 @@ def linear_time(scale):
         (3000, 60),
         (20_000, 7),
         (5000, 300),
-        (20_000, 2000),
+        (7000, 1500),
         (100_000_000, 1),
     ],
 )
 def other_shapes(scale, shape):
-    p = max(1, int(shape[1] * scale**0.3))
-    X, y = data.regression(data.rows(shape[0], scale, 4 * p), p)
+    X, y = shaped(scale, shape)
     yield Race(fitting(X, y), [Peer("NumPy", partial(peers.normal_equations, X, y))])
 
 

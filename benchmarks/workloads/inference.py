@@ -29,7 +29,9 @@ def leverage(scale):
 @workload("fit and Cook's distances, 1M x 20")
 def cooks(scale):
     X, y = data.million(scale)
-    theirs = partial(peers.statsmodels, X, y, lambda fit: fit.get_influence().cooks_distance[0])
+    theirs = partial(
+        peers.statsmodels, X, y, lambda fit: fit.get_influence().cooks_distance[0], ["pinv"]
+    )
     yield Race(lambda: tallfit.fit(X, y).influence().cooks, [Peer("statsmodels", theirs, 30)])
 
 
@@ -39,6 +41,16 @@ def hc3(scale):
     yield Race(
         lambda: tallfit.fit(X, y, intercept=False).robust("HC3").stderr,
         [Peer("NumPy", partial(peers.hc3, X, y), 3)],
+    )
+
+
+@workload("fit and HC3, 400 x 12, {:,} targets", count=[2000, 20_000])
+def hc3_of_many(scale, count):
+    X = data.regression(400, 12)[0]
+    Y = np.random.default_rng(1).standard_normal((400, data.rows(count, scale, 20)))
+    yield Race(
+        lambda: tallfit.fit(X, Y, intercept=False).robust("HC3").stderr,
+        [Peer("NumPy", partial(peers.hc3_of_many, X, Y), 1)],
     )
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from kernels.rig import block_of, exact_state, gram_of, panel_matrix, view_of
+from kernels.rig import View, block_of, exact_state, gram_of, panel_matrix, view_of
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import conditioned, with_ones
 
 from tallfit._engine.data.state import State
 from tallfit._engine.linalg.factorisation import Factorisation
+from tallfit._engine.passes.threads import ALONE
 from tallfit._engine.passes.workspace import open_walk
 from tallfit._estimators.ols import LeastSquares
 from tallfit._jit import W
@@ -15,18 +16,19 @@ from tallfit._kernels.layout.solution_layout import solution_size
 from tallfit._kernels.layout.state_layout import SINGLE, row_length
 from tallfit._kernels.methods import AUTO
 from tallfit._kernels.products.explicit_qr import factor_rows
-from tallfit._kernels.products.gram import add_gram
+from tallfit._kernels.products.gram import add_strips, find_bounds
 from tallfit._kernels.products.householder import reflections_words
 from tallfit._kernels.products.tiles import EXACT, PLAIN
 from tallfit._kernels.read.admission import blank_unused
 from tallfit._kernels.read.notes import INFINITE_GRADE
-from tallfit._kernels.read.pack import choose_rows, pack
+from tallfit._kernels.read.pack import choose_rows, pack_rows
 from tallfit._kernels.read.walk import load_tile
-from tallfit._kernels.solve.elimination import factor
+from tallfit._kernels.solve.blocked_rows import BlockedRows
+from tallfit._kernels.solve.elimination import FROM_SCRATCH, factor
 from tallfit._kernels.solve.factor_layout import workspace_rows
 from tallfit._kernels.solve.substitution import substitute
 from tallfit._kernels.status import OK, REFUSED, WEAK_COLUMNS, WEAK_TARGET
-from tallfit._kernels.sums.judge import judge, trial_row_length, trial_words
+from tallfit._kernels.sums.judge import judge, trial_words
 from tallfit._kernels.sums.merge import merge, merge_words
 from tallfit._kernels.sums.pilot import find_pilot
 
@@ -50,7 +52,7 @@ def test_pack_copies_scales_shifts_and_grades(rng, layout, rows, p, picked):
     scale, shift = 2.0 ** rng.integers(-3, 3, p + 1), rng.normal(size=p + 1)
     walk.reader.scale[1 : p + 2], walk.reader.shift[1 : p + 2] = scale, shift
     choose_rows(*records, 5, rows)
-    pack(*records, walk.prefetcher.memory, 1, p + 2, True)
+    pack_rows(0, rows, *records, walk.prefetcher.memory, 1, p + 2, True)
     packed = walk.panel.values.reshape(-1, walk.panel.stride)[1 : p + 2, :rows].T
     assert_array_equal(packed, np.hstack([X, y])[order[5 : 5 + rows]] * scale - shift)
     assert np.flatnonzero(walk.notes.grades[:rows] >= INFINITE_GRADE).tolist() == [rows // 2]
@@ -74,39 +76,42 @@ def test_rows_are_admitted_by_their_gaps_and_weights(rng):
 
 
 @pytest.mark.parametrize("arithmetic", [PLAIN, EXACT])
-@pytest.mark.parametrize("p", [1, 4, 17])
+@pytest.mark.parametrize("p", [1, 4, 17, 50])
 def test_gram_tiles(rng, arithmetic, p):
     X, y = rng.integers(-999, 999, (96, p)), rng.integers(-999, 999, (96, 1))
     block = block_of(X, y)
     walk, sums = view_of(open_walk(block, True)), State.empty(block.schema, AUTO)
     load_tile(walk.memory, 0, 96, 0)
     bounds = np.empty(row_length(p + 2))
-    add_gram(walk.panel.memory, walk.prefetcher.memory, arithmetic, bounds, sums.data)
+    records = walk.panel.memory, walk.prefetcher.memory
+    find_bounds(0, *records, bounds)
+    for band in range(2):
+        add_strips(band, 30, *records, arithmetic, bounds, sums.data)
     assert_array_equal(gram_of(sums), with_ones(X).T @ with_ones(np.hstack([X, y])))
 
 
-@pytest.mark.parametrize("p", [2, 7, 40])
+@pytest.mark.parametrize("p", [2, 7, 40, 200])
 @pytest.mark.parametrize(
     ("cond", "noise", "verdict"), [(1, 1, OK), (1, 1e-3, WEAK_TARGET), (1e3, 1, WEAK_COLUMNS)]
 )
 def test_judge_accepts_just_what_a_cholesky_factorisation_would(rng, p, cond, noise, verdict):
-    X = conditioned(rng, 400, p, cond)
-    y = X @ np.ones((p, 1)) + noise * rng.normal(size=(400, 1))
+    X = conditioned(rng, 1000, p, cond)
+    y = X @ np.ones((p, 1)) + noise * p**0.5 * rng.normal(size=(1000, 1))
     state, A = exact_state(X, y), with_ones(np.hstack([X, y]))
     upper = np.empty(trial_words(p + 1, p + 2))
     assert not state.shift.any()
-    assert judge(state.data, 2.0**-9, upper) == verdict
+    assert judge(state.data, 2.0**-9, upper, ALONE) == verdict
     # The margin at which it turns is the least eigenvalue of the Gram matrix at unit norm.
     least = np.linalg.svd(A / np.linalg.norm(A, axis=0), compute_uv=False)[-1] ** 2
-    assert judge(state.data, least * 1.01, upper) != OK
-    assert judge(state.data, least * 0.99, upper) == OK
-    judge(state.data, 0.0, upper)
+    assert judge(state.data, least * 1.01, upper, ALONE) != OK
+    assert judge(state.data, least * 0.99, upper, ALONE) == OK
+    judge(state.data, 0.0, upper, ALONE)
     R = np.linalg.cholesky(A.T @ A).T[:-1]
-    rows = upper.reshape(-1, trial_row_length(p + 2))[: p + 1, : p + 2]
+    rows = View(BlockedRows, upper).upper.reshape(p + 1, -1)[:, : p + 2]
     assert_allclose(np.triu(rows), R * np.diag(R)[:, None], atol=1e-6)
-    pilot = np.empty(p + 1)
-    find_pilot(state.data, np.empty_like(upper), pilot)
-    assert_allclose(pilot, np.linalg.lstsq(A[:, :-1], y[:, 0], rcond=None)[0], atol=1e-6)
+    pilot = np.empty(p + 2)
+    find_pilot(state.data, np.empty_like(upper), pilot, ALONE)
+    assert_allclose(pilot[:-1], np.linalg.lstsq(A[:, :-1], y[:, 0], rcond=None)[0], atol=1e-6)
 
 
 @pytest.mark.parametrize(("offsets", "unit"), [((0, 0), 1), ((1e6, -3e7), 1), ((0, 5), 1e120)])
@@ -144,7 +149,15 @@ def test_factor_and_substitute(rng, intercept, p, m, step):
     state, k = exact_state(X, Y), p + 1
     work, out = np.empty(workspace_rows(k) * row_length(k + m)), np.empty(solution_size(k, m) + 8)
     for start in range(0, k, step):
-        factor(SINGLE, state.data, work, intercept, start, min(start + step, k))
+        factor(
+            SINGLE,
+            state.data,
+            work,
+            intercept,
+            0 if start else FROM_SCRATCH,
+            start,
+            min(start + step, k),
+        )
     substitute(SINGLE, state.data, work, intercept, out)
     estimate, aliased = LeastSquares(out, k, m, intercept), 1 + intercept
     A = np.delete(with_ones(X) if intercept else X, aliased, axis=1)

@@ -25,6 +25,7 @@ def test_kernels_with_bounds_checks(width):
         pytest.skip(f"this processor has no {feature}")
     here = Path(__file__).parent
     files = [here / "test_directly.py", here / "test_through_fits.py"]
+    files += [f"{here}/test_wide.py::test_whole_numbers_are_summed_exactly"]
     files += [
         here.parent / "effects" / "test_absorbed.py",
         f"{here.parent}/effects/test_convergence.py::test_poorly_connected_graphs",

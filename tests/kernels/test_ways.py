@@ -12,6 +12,7 @@ ROWS = 300_000
 
 def ways(X, y, **options):
     counts = parts_of(tallfit.fit(X, y, **options))[0].state.rows_by_way
+    counts.pop("paired", None)
     assert sum(counts.values()) - counts.get("rejected", 0) == len(y)
     return counts
 

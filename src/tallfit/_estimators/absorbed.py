@@ -40,8 +40,8 @@ class Within:
         columns, targets = self._places(schema)
         return self.absorption.take(columns + [self.raw.schema.p + j for j in targets])
 
-    def __call__(self, state: State, intercept: bool) -> "WithinEstimate":
-        return WithinEstimate(state, self.raw_state(state.schema), self.absorption.rank)
+    def __call__(self, state: State, intercept: bool, threads: int | None) -> "WithinEstimate":
+        return WithinEstimate(state, self.raw_state(state.schema), self.absorption.rank, threads)
 
 
 class WithinEstimate(LeastSquares):
@@ -49,8 +49,8 @@ class WithinEstimate(LeastSquares):
 
     __slots__ = ("_absorbed", "_raw")
 
-    def __init__(self, state: State, raw: State, absorbed: int) -> None:
-        factorisation, schema = Factorisation(state, False), state.schema
+    def __init__(self, state: State, raw: State, absorbed: int, threads: int | None) -> None:
+        factorisation, schema = Factorisation(state, False, threads), state.schema
         m = None if schema.flat_target else schema.m
         super().__init__(factorisation.solution, state.k, m, False, factorisation)
         # With three effects or more, their rank is only a bound.

@@ -82,5 +82,5 @@ class Estimate(ABC):
         """For tests and per-row results. The members of many fits keep none."""
 
 
-#: Given a State and whether there is an intercept. It must pickle.
-Estimator = Callable[[State, bool], Estimate]
+#: Given a State, whether there is an intercept, and the threads that it may use. It must pickle.
+Estimator = Callable[[State, bool, int | None], Estimate]

@@ -81,7 +81,7 @@ class LeastSquares(Estimate):
         return self._basis
 
 
-def least_squares(state: State, intercept: bool) -> LeastSquares:
-    factorisation, schema = Factorisation(state, intercept), state.schema
+def least_squares(state: State, intercept: bool, threads: int | None = 1) -> LeastSquares:
+    factorisation, schema = Factorisation(state, intercept, threads), state.schema
     m = None if schema.flat_target else schema.m
     return LeastSquares(factorisation.solution, state.k, m, intercept, factorisation)

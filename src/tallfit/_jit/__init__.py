@@ -7,10 +7,11 @@ A function under `@kernel` is ordinary Numba.
 """
 
 from .bridge import inline
-from .compiler import kernel, vectorized
+from .compiler import call, kernel, vectorized
+from .crew import CREW_WORDS, Crew, CrewError, hands_of, serve, shared
 from .flow import Var, either, loop, loop_while, rarely, when
-from .lanes import deinterleave, fold, fold_each, transpose, untranspose
-from .memory import Arrays, Codes, Floats, Ints, Record, prefetch, read
+from .lanes import deinterleave, fold, fold_each, halves, transpose, untranspose
+from .memory import Arrays, Codes, Floats, Ints, Record, local_words, prefetch, read
 from .registers import (
     any_lane,
     as_bits,
@@ -28,12 +29,16 @@ from .registers import (
     to_float,
     to_int,
 )
-from .target import REGISTERS, W
+from .target import HAS_SPARE_ADDERS, REGISTERS, W
 
 __all__ = [
+    "CREW_WORDS",
+    "HAS_SPARE_ADDERS",
     "REGISTERS",
     "Arrays",
     "Codes",
+    "Crew",
+    "CrewError",
     "Floats",
     "Ints",
     "Record",
@@ -42,14 +47,18 @@ __all__ = [
     "any_lane",
     "as_bits",
     "as_float",
+    "call",
     "deinterleave",
     "either",
     "fma",
     "fold",
     "fold_each",
+    "halves",
+    "hands_of",
     "inline",
     "kernel",
     "lane_numbers",
+    "local_words",
     "log",
     "loop",
     "loop_while",
@@ -61,6 +70,8 @@ __all__ = [
     "read",
     "rotate",
     "select",
+    "serve",
+    "shared",
     "splat",
     "sqrt",
     "to_float",

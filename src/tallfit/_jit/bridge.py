@@ -80,6 +80,18 @@ def lowering(function: Callable[..., Any]) -> Callable[..., Any]:
     return lower
 
 
+def call_address(address: Vec, signature: Any, *args: Any) -> Any:
+    """Call a compiled kernel from emitted code. Its exceptions pass through."""
+    builder, convention = emitter.builder, emitter.context.call_conv
+    kinds = signature.return_type, signature.args
+    callee = builder.inttoptr(address.ir, convention.get_function_type(*kinds).as_pointer())
+    values = [*map(_to_numba, args, signature.args)]
+    status, value = convention.call_function(builder, callee, *kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return _from_numba(value, signature.return_type) if kinds[0] != types.none else None
+
+
 def declare(key: Any, signature: Any, lower: Callable[..., Any]) -> None:
     """Let Numba code call `key`, an object that accepts attributes."""
     template = templates.make_concrete_template(key.__name__, key, [signature])

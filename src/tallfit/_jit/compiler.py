@@ -22,10 +22,10 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 
 from .._errors import TallfitError
-from .bridge import F, declare, lowering, signature_of
+from .bridge import F, call_address, declare, lowering, signature_of
 from .cache import KernelCache, source_digest
 from .memory import BYTES
-from .registers import I64
+from .registers import I64, Vec, emitter, register
 
 # A child forked in the middle of a compilation would find the compiler locked for ever.
 if hasattr(os, "register_at_fork"):
@@ -43,13 +43,18 @@ class _LoadError(Exception):
 
 
 class Kernel:
-    """A function to compile. With `variants`, its first argument picks one of that many."""
+    """A function to compile. With `variants`, its first argument picks one of that many.
 
-    def __init__(self, function: Callable[..., Any], emits: bool, variants: int) -> None:
+    `source` is the file that it depends on, if that is not the one that defines it.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], emits: bool, variants: int, source: str | None = None
+    ) -> None:
         self.__name__, self.__doc__ = function.__name__, function.__doc__
-        self._function, self._emits, self._variants = function, emits, variants
+        self.function, self._emits, self._variants = function, emits, variants
         self._symbol = f"{function.__module__}.{function.__name__}"
-        self._source = Path(inspect.getfile(function))
+        self._source = Path(source or inspect.getfile(function))
         self._digest = source_digest(self._source)  # now, as an upgrade may replace the files
         declared = signature_of(function)
         self._signature = templates.signature(
@@ -63,7 +68,7 @@ class Kernel:
             self._symbol + ".load", ctypes.cast(self._callback, ctypes.c_void_p).value
         )
         self._entry: Callable[..., Any] = self._enter
-        declare(self, declared, self._emit_call)
+        declare(self, declared, lowering(self.emit_call))
 
     def __call__(self, *args: Any) -> Any:
         try:
@@ -101,7 +106,7 @@ class Kernel:
                 "NUMBA_DISABLE_JIT is set, and tallfit's kernels run only when compiled. "
                 "Unset it, or set it to 0."
             )
-        function = self._trampoline(variant) if self._emits else self._function
+        function = self._trampoline(variant) if self._emits else self.function
         name = f"{self.__name__}_{variant}" + "_wrapped" * for_python
         function.__qualname__ = f"{name}_{self._digest}"  # the machine code's symbol
         options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -113,15 +118,16 @@ class Kernel:
 
     def _trampoline(self, variant: int) -> Any:
         """A Numba function whose whole body is the emitted code."""
-        emit = partial(self._function, variant) if self._variants else partial(self._function)
+        emit = partial(self.function, variant) if self._variants else partial(self.function)
         emit.__name__ = self.__name__  # type: ignore[attr-defined]
         declare(emit, self._signature, lowering(emit))
         names = ", ".join(inspect.signature(emit).parameters)
         source = compile(f"lambda {names}: emit({names})", self._source, "eval")
-        return eval(source, {"emit": emit, "__name__": self._function.__module__})
+        return eval(source, {"emit": emit, "__name__": self.function.__module__})
 
-    def _emit_call(self, context: Any, builder: Any, _: Any, values: Any) -> Any:
-        variant, values = (values[0], values[1:]) if self._variants else (I64(0), values)
+    def address(self, variant: Any = 0) -> Vec:
+        """In emitted code: where the machine code is, once it is loaded."""
+        builder, variant = emitter.builder, register(variant).ir
         module, name = builder.module, self._symbol + ".addresses"
         table = module.globals.get(name) or ir.GlobalVariable(module, BYTES, name)
         slot = builder.gep(table, [variant])
@@ -131,14 +137,12 @@ class Kernel:
                 cgutils.get_or_insert_function(module, kind, self._symbol + ".load"), [variant]
             )
             with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
-                context.call_conv.return_user_exc(builder, _LoadError)
-        result, arguments = self._signature.return_type, self._signature.args
-        kind = context.call_conv.get_function_type(result, arguments)
-        callee = builder.bitcast(builder.load(slot), kind.as_pointer())
-        status, value = context.call_conv.call_function(builder, callee, result, arguments, values)
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return value
+                emitter.context.call_conv.return_user_exc(builder, _LoadError)
+        return Vec(builder.ptrtoint(builder.load(slot), I64))
+
+    def emit_call(self, *args: Any) -> Any:
+        address = self.address(args[0] if self._variants else 0)
+        return call_address(address, self._signature, *args[bool(self._variants) :])
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -153,3 +157,8 @@ def vectorized(variants: int = 0) -> Callable[[F], Callable[..., Any]]:
     it as a constant: each value gets its own machine code.
     """
     return lambda function: cast(Any, Kernel(function, emits=True, variants=variants))
+
+
+def call(callee: Any, *args: Any) -> Any:
+    """Call a kernel from emitted code."""
+    return callee.emit_call(*args)

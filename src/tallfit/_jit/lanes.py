@@ -52,13 +52,15 @@ def deinterleave(rows: Vec) -> list[Any]:
     return [shuffle(rows, rows, list(range(c, rows.lanes, width))) for c in range(width)]
 
 
+def halves(vector: Vec) -> tuple[Any, Any]:
+    lanes, half = list(range(vector.lanes)), vector.lanes // 2
+    return shuffle(vector, vector, lanes[:half]), shuffle(vector, vector, lanes[half:])
+
+
 def fold(vector: Vec, combine: _Combine = operator.add) -> Any:
     """Combine the lanes of a vector into a scalar."""
     while vector.lanes > 1:
-        lanes, half = list(range(vector.lanes)), vector.lanes // 2
-        vector = combine(
-            shuffle(vector, vector, lanes[:half]), shuffle(vector, vector, lanes[half:])
-        )
+        vector = combine(*halves(vector))
     return vector.lane(0)
 
 

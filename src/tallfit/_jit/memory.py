@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, config
 
-from .registers import F64, I32, I64, Vec, emitter, register, splat
+from .registers import F64, I32, I64, Vec, emitter, register, select, shuffle, splat
 from .target import W
 
 BYTES = ir.IntType(8).as_pointer()
@@ -24,11 +24,12 @@ def read(address: Any, dtype: Any, lanes: int = 0) -> Any:
     return Vec(emitter.builder.load(pointer, align=1))
 
 
-def prefetch(address: Any) -> None:
+def prefetch(address: Any, level: int = 1) -> None:
+    """Fetch a line into this level of the cache."""
     builder = emitter.builder
     kind = ir.FunctionType(ir.VoidType(), [BYTES, I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address.ir, BYTES), I32(0), I32(3), I32(1)])
+    builder.call(function, [builder.inttoptr(address.ir, BYTES), I32(0), I32(4 - level), I32(1)])
 
 
 class Buffer:
@@ -72,6 +73,9 @@ class Buffer:
         place = self._locate(index, vector.ir.type, vector.lanes)
         emitter.builder.store(vector.ir, place, align=8)
 
+    def store_first(self, index: Any, value: Vec, count: int) -> None:
+        self.store(index, shuffle(value, value, list(range(count))))
+
     def view(self, kind: type, size: Any = None) -> Any:
         """The same memory as another kind of buffer, optionally cut to `size` words."""
         return kind(self.pointer, self.size if size is None else register(size))
@@ -103,10 +107,18 @@ class Codes(Buffer):
         emitter.builder.store(register(value).cast("trunc", I32).ir, self._locate(index, I32, 1))
 
 
+def local_words(count: int) -> Floats:
+    """Memory on the thread's stack, from a cache line on, that lasts until the kernel returns."""
+    builder = emitter.builder
+    memory = cgutils.alloca_once(builder, ir.ArrayType(F64, count))
+    memory.align = 64
+    return Floats(builder.bitcast(memory, BYTES), register(count))
+
+
 class Record(Buffer):
     """A float64 array that starts with named fields, declared as annotations.
 
-    A field is an `int`, a `float` or a buffer. Kernels also see annotated properties.
+    A field is an `int`, a `float`, a `bool` or a buffer. Kernels also see annotated properties.
     """
 
     offsets: ClassVar[dict[str, int]]
@@ -116,8 +128,8 @@ class Record(Buffer):
         cls.offsets, cls.words = {}, 0
         for name, kind in inspect.get_annotations(cls).items():
             cls.offsets[name] = cls.words
-            setattr(cls, name, _field(cls.words, kind))
-            cls.words += 1 if kind in (int, float) else 2
+            setattr(cls, name, field_at(cls.words, kind))
+            cls.words += words_of(kind)
 
     @classmethod
     def footprint(cls, sizes: dict[str, Any]) -> Any:
@@ -136,17 +148,21 @@ class Record(Buffer):
         return used
 
 
-def _field(offset: int, kind: type) -> property:
+def words_of(kind: type) -> int:
+    return 1 if kind in (int, float, bool) else 2
+
+
+def field_at(offset: int, kind: type) -> property:
     def get(record: Record) -> Any:
         words = record.view(Floats if kind is float else Ints)
-        if kind in (int, float):
-            return words[offset]
+        if kind in (int, float, bool):
+            return words[offset] != 0 if kind is bool else words[offset]
         return kind(emitter.builder.inttoptr(words[offset].ir, BYTES), words[offset + 1])
 
     def put(record: Record, value: Any) -> None:
         words = record.view(Floats if kind is float else Ints)
-        if kind in (int, float):
-            words[offset] = value
+        if kind in (int, float, bool):
+            words[offset] = select(value, 1, 0) if kind is bool else value
         else:
             words[offset], words[offset + 1] = value.address, value.size
 

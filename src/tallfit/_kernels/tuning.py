@@ -9,6 +9,15 @@ from .._jit import REGISTERS, W, inline, maximum, minimum, select
 PLAIN_TILE = 5 if REGISTERS == 32 else 3
 EXACT_TILE = 3 if REGISTERS == 32 else 2
 
+#: From this many columns on, outer products repay the copy of the panel that they need.
+OUTER_COLUMNS = 112 if REGISTERS == 32 else 200
+#: An outer tile's rows and vectors; the rows that it sums before its registers are emptied; and
+#: the columns whose rows stay in L2 meanwhile.
+OUTER_HEIGHT, OUTER_VECTORS = (4, 4) if REGISTERS == 32 else (4, 2)
+OUTER_DEPTH, OUTER_BLOCK = 64, 128
+#: Rows that are summed in float64 by outer tiles, and how many of them a short panel takes.
+OUTER_RUN, SHORT_PANEL = 512, 64
+
 #: Columns packed together, with their shifts and scales in registers.
 PACK_GROUP = REGISTERS // 4
 #: Rows of a row-major array that are packed across all its columns before the next ones.
@@ -31,25 +40,43 @@ ROW_STEP = ROW_VECTORS * W
 TARGET_TILE = 120
 COLUMN_BLOCK = 120
 
-#: Rows of the trial Cholesky factor that are formed together, ROW_VECTORS registers each.
-JUDGE_ROWS = 6 if REGISTERS == 32 else 2
+#: Rows of a panel, rows of a State, and strips of Gram tiles in one shared task.
+PACKED_ROWS, STATE_ROWS, SHARED_STRIPS = 64, 32, 20
 
-#: Rows from which a slice's shift is chosen.
-SAMPLE_ROWS = 16
+#: Rows of a float64 Cholesky factor that are formed together, ROW_VECTORS registers each.
+PLAIN_SOLVE_ROWS = 6 if REGISTERS == 32 else 2
+
+
+@inline
+def sample_rows(k: int, rows: int, is_paired: bool) -> int:
+    """Rows from which a slice's shifts and balance are chosen.
+
+    The shifts' misses add up over the columns, until together they nearly explain the ones.
+    """
+    return maximum(k // 4, select(is_paired, maximum(rows // 64, 32), 16)) & -8
+
 
 #: A plain slice that passes its test is followed by one this many times as long. One that fails
 #: is followed by this many shortest slices of exact sums, and by more after each failure.
-SLICE_GROWTH = 8
+SLICE_GROWTH = 16
 FIRST_EXACT_RUN, EXACT_RUN_GROWTH = 32, 4
 
 #: Past this share of rows with a gap, grading every row beats branching on each.
 COMMON_GAPS = 1 / 8
 
-#: Products in one call of the solver, so that Ctrl-C can get between calls.
-SOLVE_STEP_PRODUCTS = 1 << 28
+
+def is_small_solve(k: int, q: int) -> bool:
+    """Or else the factor is made in blocks of rows."""
+    return k < 64 and k * k * q < 1 << 26
+
 
 #: Rows of the factor that stay in cache while earlier rows are subtracted from them.
 SOLVE_BLOCK = 16
+#: Rows of a wide factor from which all the earlier ones are taken together, in float64 and in
+#: double-double; and how many of the earlier ones are in L1 at once.
+PLAIN_SOLVE_BLOCK, EXACT_SOLVE_BLOCK, SOLVE_DEPTH = 96, 32, 96
+#: Rows of a double-double tile of the factor, which is half of ROW_STEP wide.
+EXACT_SOLVE_ROWS = 4 if REGISTERS == 32 else 2
 
 
 @inline
@@ -59,24 +86,45 @@ def rows_in_l1(columns: int) -> int:
 
 
 @inline
-def panel_rows(columns: int) -> int:
+def panel_rows(k: int, q: int) -> int:
     """As many rows as fit L1, but enough to hide a tile's flush.
 
     A lane may sum 64 products at most: longer chains cost up to two digits.
     """
-    return minimum(maximum(rows_in_l1(columns), select(columns <= 32, 192, 256)), 64 * W)
+    columns = minimum(q, k + TARGET_TILE)
+    least = select(takes_outer_products(k, q), 512, select(columns <= 32, 192, 256))
+    return minimum(maximum(rows_in_l1(columns), least), 64 * W)
+
+
+@inline
+def takes_outer_products(k: int, q: int) -> bool:
+    """Whether a panel's columns have enough products, on average, to repay copying them."""
+    return select(q - k >= TARGET_TILE, 2 * k, k) >= OUTER_COLUMNS
+
+
+@inline
+def has_short_panels(k: int, q: int) -> bool:
+    """Whether outer tiles do better to keep a run's sums in L2 than its rows."""
+    return (q <= 500) & (q - k <= TARGET_TILE)
 
 
 @inline
 def square_panel_rows(k: int) -> int:
     """As `panel_rows`, but no fewer than the columns."""
-    return maximum(panel_rows(k), (k + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
+    return maximum(panel_rows(k, k), (k + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
 
 
 @inline
 def shortest_slice(k: int, q: int) -> int:
-    """Fewer rows than this are summed exactly: a plain slice would not repay its test."""
+    """No rows are cut into a shorter slice: it would not repay its test and its merge."""
     return maximum(4 * k, select(q - k > TARGET_TILE, 512, 1024))
+
+
+@inline
+def is_worth_plain_sums(rows: int, k: int, q: int) -> bool:
+    """Fewer rows are summed exactly: a plain slice would fail its test, or not repay it."""
+    is_large = (2 * rows >= 3 * k) & (rows * q >= 8192) & (rows >= 128)
+    return (rows >= shortest_slice(k, q)) | is_large
 
 
 @inline
@@ -105,9 +153,17 @@ STACK_COLUMNS = 24
 QR_EFFORT = 3.0
 
 
+CREW_COLUMNS = 500
+
+
+def needs_crew(rows: int, k: int) -> bool:
+    """Whether a State is too large, or the rows too few, for each thread to make one of its own."""
+    return k > CREW_COLUMNS or (k >= OUTER_COLUMNS and rows < 10 * k)
+
+
 def task_count(nanoseconds: float) -> float:
     """The square root balances the cost of each task against the idle time at the end."""
-    return 2 * (nanoseconds / INLINE_NANOSECONDS) ** 0.5
+    return (nanoseconds / INLINE_NANOSECONDS) ** 0.5
 
 
 @cache
@@ -180,13 +236,13 @@ FEW_SPARSE_VALUES = 1 << 16
 ASSEMBLY_STEP = 1 << 23
 
 
-#: Rows of a float64 factor from which all the earlier ones are taken together.
-PLAIN_SOLVE_BLOCK = 96
+def is_worth_sharing_solve(k: int, m: int) -> bool:
+    return k * k * (k + 3 * m) >= 1 << 23
 
 
 def is_worth_plain_solve(k: int, m: int) -> bool:
     """Each target is refined by itself, which only a wide factor repays."""
-    return k >= 128 and 24 * m <= k
+    return k >= 64 and 24 * m <= k
 
 
 #: A table by level of more words than this outgrows L2, and is fetched so many rows ahead.

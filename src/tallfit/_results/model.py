@@ -57,7 +57,7 @@ class Model:
     ) -> None:
         self.estimator, self.state, self.design, self.options = estimator, state, design, options
         self.source, self.origin, self._tally = source, origin, tally
-        self.estimate = estimate or estimator(state, options.intercept)
+        self.estimate = estimate or estimator(state, options.intercept, options.execution.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.estimator, self.state, self.design, self.options, None, self.origin)

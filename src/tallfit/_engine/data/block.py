@@ -86,6 +86,10 @@ class Block(NamedTuple):
     def is_sparse(self) -> bool:
         return self.deferred_bytes > 0 and any(map(is_sparse, self.column_groups))
 
+    @property
+    def is_wide(self) -> bool:
+        return tuning.needs_crew(self.rows, self.schema.k) and not self.is_sparse
+
     def nanoseconds(self) -> float:
         if self.is_sparse:
             width, entries = sparse_shape(self.column_groups)
@@ -126,7 +130,7 @@ class Block(NamedTuple):
         starts = sorted({self.rows * i // count & -8 for i in range(count)})
         return list(pairwise([*starts, self.rows]))
 
-    def part_bounds(self, effort: float = 1.0) -> list[tuple[int, int]]:
+    def part_bounds(self, effort: float = 1.0, least: int = 2) -> list[tuple[int, int]]:
         """The shares for threads. They depend on the shape alone, and so does the result."""
         nanoseconds = self.nanoseconds() * effort
         if nanoseconds < tuning.INLINE_NANOSECONDS:
@@ -138,7 +142,7 @@ class Block(NamedTuple):
         count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
         count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
         count = min(count, self.rows / (tuning.ROWS_PER_LEVEL * self._summed_levels() + 1))
-        return self._divided(2 ** int(math.log2(max(count, 2))))
+        return self._divided(2 ** int(math.log2(max(count, least))))
 
     def _summed_levels(self) -> int:
         """How many levels each part would keep sums for, however few its rows."""

@@ -11,6 +11,7 @@ import numpy as np
 from ..._kernels.layout import state_layout as layout
 from ..._kernels.methods import WAYS
 from ..._kernels.sums.merge import merge, merge_words
+from .aligned import empty_words
 from .schema import Schema
 from .tally import Tally
 
@@ -28,7 +29,7 @@ class State:
         self.schema, self.method = schema, method
         self.k = schema.p + 1
         self.q = self.k + schema.m
-        self.data = np.empty(_state_size(self.k, self.q)) if data is None else data
+        self.data = empty_words(_state_size(self.k, self.q)) if data is None else data
 
     @classmethod
     def empty(cls, schema: Schema, method: int) -> "State":

@@ -11,23 +11,16 @@ from ..._kernels.solve.elimination import unshift
 from ..._kernels.solve.factor_layout import workspace_rows
 from ..._kernels.solve.relations import bound_relations
 from ..._kernels.solve.substitution import solve
-from ..._kernels.tuning import SOLVE_STEP_PRODUCTS, is_worth_plain_solve
+from ..._kernels.tuning import is_small_solve
+from ..data.aligned import empty_words
 from ..data.state import State, symmetric
-from .plain_solve import solve_plainly
+from .wide_solve import solve_wide
 
 
 @cache
-def _plan(k: int, q: int) -> tuple[int, int, list[tuple[int, int]], bool]:
-    """The workspace, the output, ranges of rows short enough for Ctrl-C to get between, and
-    whether to try float64 first."""
-    step = max(4, SOLVE_STEP_PRODUCTS // (k * q) & -4)
-    ranges = [(start, min(start + step, k)) for start in range(0, k, step)]
-    return (
-        workspace_rows(k) * row_length(q),
-        solution_size(k, q - k) + 8,
-        ranges,
-        is_worth_plain_solve(k, q - k),
-    )
+def _sizes(k: int, q: int) -> tuple[int, int]:
+    """Of the workspace and of the solution."""
+    return workspace_rows(k) * row_length(q), solution_size(k, q - k) + 8
 
 
 class _Workspace:
@@ -40,8 +33,9 @@ class _Workspace:
     def _row(self, number: int) -> np.ndarray:
         return self._rows(number, 1)[0]
 
-    def _rows(self, first: int, step: int = factor_layout.ROWS_PER_COLUMN) -> np.ndarray:
-        return self._work.reshape(-1, row_length(self.state.q))[first::step, : self.state.q]
+    def _rows(self, first: int, step: int = factor_layout.ROW_STRIDE) -> np.ndarray:
+        k, q = self.state.k, self.state.q
+        return self._work.reshape(-1, row_length(q))[first::step, :q][:k]
 
     @property
     def upper(self) -> np.ndarray:
@@ -50,8 +44,8 @@ class _Workspace:
 
     @property
     def upper_remainder(self) -> np.ndarray:
-        """What rounding to float64 took from `upper`."""
-        return self._rows(factor_layout.UPPER + 1)
+        """What rounding took from `upper`. A float64 factor has it only for the first row."""
+        return self._rows(factor_layout.UPPER + factor_layout.ROW_STRIDE * self.state.k)
 
     @property
     def norms(self) -> np.ndarray:
@@ -67,15 +61,15 @@ class Factorisation(_Workspace):
 
     __slots__ = ("intercept", "solution")
 
-    def __init__(self, state: State, intercept: bool) -> None:
-        work_size, solution_size, ranges, is_wide = _plan(state.k, state.q)
+    def __init__(self, state: State, intercept: bool, threads: int | None = 1) -> None:
+        work_size, solution_size = _sizes(state.k, state.q)
         self.state, self.intercept = state, intercept
-        self._work = work = np.empty(work_size)
+        self._work = work = empty_words(work_size)
         self.solution = solution = np.empty(solution_size)
-        if is_wide and intercept and solve_plainly(state, work, solution):
-            return
-        for start, stop in ranges:
-            solve(SINGLE, state.data, work, intercept, start, stop, solution)
+        if is_small_solve(state.k, state.q):
+            solve(state.data, work, intercept, solution)
+        else:
+            solve_wide(state, intercept, work, solution, threads)
 
     @property
     def inverse_pivots(self) -> np.ndarray:
@@ -123,7 +117,7 @@ class Unshifted(_Workspace):
     """A State's sums of products about the origin, which is where a factorisation may start."""
 
     def __init__(self, state: State) -> None:
-        self.state, self._work = state, np.empty(_plan(state.k, state.q)[0])
+        self.state, self._work = state, np.empty(_sizes(state.k, state.q)[0])
         unshift(state.data, self._work)
 
     def scaled_gram(self) -> np.ndarray:

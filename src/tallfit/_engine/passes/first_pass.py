@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 
 from ..._errors import InputError
-from ..._kernels.methods import CHOLESKY, COMPENSATED
+from ..._kernels.methods import CHOLESKY, COMPENSATED, QR
 from ..._kernels.sums.accumulate import add_rows
 from ..._kernels.sums.summer import summer_words
 from ..data.block import Block
@@ -14,7 +14,7 @@ from ..data.tally import Tally
 from ..sparse.entries import split_pieces
 from ..sparse.inner_columns import InnerColumns
 from ..sparse.sparse_sums import SparseSums
-from .source import Execution, Source, reduce_block
+from .source import Execution, SharedTask, Source, Task, reduce_block
 from .workspace import failure, open_walk
 
 _summer_words = cache(summer_words)
@@ -66,13 +66,17 @@ def _added(a: State | SparseSums, b: State | SparseSums) -> State | SparseSums:
     return _as_state(a) + _as_state(b)
 
 
+def _summing(method: int, drops: bool) -> Task[State | SparseSums]:
+    return (partial if method == QR else SharedTask)(_sums_of, method, drops)
+
+
 def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
-    return _as_state(reduce_block(block, partial(_sums_of, method, drops), _added, threads))
+    return _as_state(reduce_block(block, _summing(method, drops), _added, threads))
 
 
 def state_of_source(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
     """The first pass. None if the source has no rows at all."""
-    sums = source.reduce(partial(_sums_of, method, drops), _added, execution)
+    sums = source.reduce(_summing(method, drops), _added, execution)
     return None if sums is None else _as_state(sums)
 
 

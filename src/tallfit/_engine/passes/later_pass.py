@@ -128,7 +128,8 @@ def collect_rows(
 def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """(rows @ matrix).T. BLAS would leave its threads spinning in the way of the next pass."""
     block = Block.of_matrix(rows)
-    form = np.vstack([np.zeros(matrix.shape[1]), matrix])
+    form = np.zeros((len(matrix) + 1, matrix.shape[1]))
+    form[1:] = matrix
     return collect_rows(
         BlockSource(block), RowMap.unscaled(block.schema, form), Execution(1, False)
     )

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ..._kernels.tuning import INLINE_NANOSECONDS, SLOW_NANOSECONDS
 from ..._progress import Progress
 from ..data.block import Block
+from .crews import crew_of
 from .threads import reduce_in_order
 
 T = TypeVar("T")
@@ -25,6 +27,10 @@ class Execution(NamedTuple):
 
     threads: int | None = None
     progress: bool | None = None
+
+
+class SharedTask(partial[T]):
+    """A task whose kernels can use a crew. Wide rows then need only one result at a time."""
 
 
 class Source(ABC):
@@ -69,16 +75,18 @@ def reduce_block(
 ) -> T:
     if progress is None and block.nanoseconds() < INLINE_NANOSECONDS:
         return task(block)
-    parts = block.part_bounds()
+    shares = isinstance(task, SharedTask) and block.is_wide
+    parts = block.part_bounds(least=1 if shares else 2)
     slow = block.nanoseconds() / len(parts) > SLOW_NANOSECONDS
 
     def of_part(bounds: tuple[int, int]) -> T:
-        result = task(block.cut(*bounds))
+        with crew_of(threads) if shares else nullcontext():
+            result = task(block.cut(*bounds))
         if progress is not None:
             progress.advance(bounds[1] - bounds[0])
         return result
 
-    return reduce_in_order(of_part, parts, merge, threads, slow)
+    return reduce_in_order(of_part, parts, merge, 1 if shares else threads, slow)
 
 
 def reduce_blocks(

@@ -4,18 +4,22 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+#: The crew of a thread that has no helpers.
+ALONE = np.zeros(0)
 
 
 class _ThisThread(threading.local):
     #: Kernels poll this word, and give up once it is not zero.
     cancelled = np.zeros(1)
+    #: Kernels share their loops with it.
+    crew = ALONE
 
 
 this_thread = _ThisThread()
@@ -40,6 +44,15 @@ def default_threads() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_LIMITS]
     return min([cores or 1, *(int(each) for each in limits if each.isdecimal() and int(each))])
+
+
+def start_helpers(call: Callable[[], None], count: int) -> list[Future[None]]:
+    """Fewer, or none, while Python exits: pools refuse work then."""
+    helpers: list[Future[None]] = []
+    with contextlib.suppress(RuntimeError):
+        while len(helpers) < count:
+            helpers.append(_pool.submit(call))
+    return helpers
 
 
 class _Reduction(Generic[T]):
@@ -141,13 +154,8 @@ def reduce_in_order(
         return task(items[0])
     workers = min(threads or default_threads(), len(items))
     reduction = _Reduction(task, items, merge, workers)
-    helpers = 0
     try:
-        with contextlib.suppress(RuntimeError):  # pools refuse work while Python exits
-            while helpers < workers - (not slow):
-                _pool.submit(reduction.help)
-                helpers += 1
-        if helpers < workers:
+        if len(start_helpers(reduction.help, workers - (not slow))) < workers:
             reduction.work()
         return reduction.finish()
     except KeyboardInterrupt as interrupt:

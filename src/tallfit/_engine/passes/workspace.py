@@ -51,6 +51,7 @@ def open_walk(
         forms_q,
         workspace,
         this_thread.cancelled,
+        this_thread.crew,
     ):
         memory = np.empty(needed)
         if needed <= _KEPT_WORDS and not own_memory:

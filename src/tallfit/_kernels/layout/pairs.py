@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..._jit import Var, fma, select, splat
+from ..._jit import Var, fma, halves, select, splat
 
 
 class Pair(NamedTuple):
@@ -42,6 +42,14 @@ class Pair(NamedTuple):
         """Zero in the lanes where the condition fails."""
         return Pair(select(condition, self.hi, 0.0), select(condition, self.lo, 0.0))
 
+    def folded(self) -> "Pair":
+        """The sum of the lanes."""
+        total = self
+        while total.hi.lanes > 1:
+            first, second = zip(*map(halves, total), strict=True)
+            total = Pair(*first).plus(Pair(*second))
+        return Pair(total.hi.lane(0), total.lo.lane(0))
+
     def rounded(self) -> Any:
         return self.hi + self.lo
 
@@ -67,11 +75,12 @@ class BiasedSum:
     def __init__(self, bias: Any) -> None:
         self._total, self._error = Var(splat(bias)), Var(splat(0.0))
 
-    def add(self, a: Any, b: Any, a_lo: Any = None) -> None:
+    def add(self, a: Any, b: Any, a_lo: Any = None, b_lo: Any = None) -> None:
         before = self._total.value
         after = self._total.value = fma(a, b, before)
         lost = fma(a, b, before - after)
-        self._error.value += lost if a_lo is None else fma(a_lo, b, lost)
+        lost = lost if a_lo is None else fma(a_lo, b, lost)
+        self._error.value += lost if b_lo is None else fma(a, b_lo, lost)
 
     def less(self, bias: Any) -> Pair:
         """The sum. The bias is passed again, so that it need hold no register meanwhile."""

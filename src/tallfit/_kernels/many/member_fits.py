@@ -18,9 +18,10 @@ from ..layout.state_layout import (
 from ..methods import AUTO
 from ..read.reader import describe
 from ..read.walk import Walk
+from ..solve.elimination import FROM_SCRATCH, factor
 from ..solve.factor_layout import workspace_rows
 from ..solve.relations import bound_relations, write_probe
-from ..solve.substitution import solve
+from ..solve.substitution import substitute
 from ..status import OK
 from ..sums.accumulate import add_rows
 from ..tuning import SOLVE_BLOCK, STACK_COLUMNS
@@ -67,7 +68,9 @@ def solve_member(
     for start in range(0, k, SOLVE_BLOCK):
         if cancelled[0]:
             return
-        solve(stacked, state, work, intercept, start, min(start + SOLVE_BLOCK, k), memory)
+        taken = 0 if start else FROM_SCRATCH
+        factor(stacked, state, work, intercept, taken, start, min(start + SOLVE_BLOCK, k))
+    substitute(stacked, state, work, intercept, memory)
     if probes:
         bound_relations(stacked, state, work, intercept)
         write_probe(stacked, state, work, intercept, memory)

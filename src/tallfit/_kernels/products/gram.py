@@ -1,23 +1,29 @@
-"""The Gram matrix of a panel, plain or compensated."""
+"""The Gram matrix of a panel as dot products of its columns, plain or compensated."""
 
 from ..._jit import (
+    Crew,
     Floats,
     Var,
     W,
+    call,
     fold_each,
+    hands_of,
+    inline,
     kernel,
     lane_numbers,
     loop,
     multiply_add,
     select,
+    shared,
     splat,
     sqrt,
     vectorized,
+    when,
 )
 from ..layout.panel import Panel
 from ..layout.state_layout import RawState
 from ..read.prefetch import Prefetcher, reading_ahead
-from ..tuning import COLUMN_BLOCK
+from ..tuning import COLUMN_BLOCK, SHARED_STRIPS
 from .tiles import (
     EXACT,
     RECTANGLE,
@@ -57,31 +63,47 @@ def find_bounds(weighted: int, panel: Panel, prefetcher: Prefetcher, bounds: Flo
 
 
 @kernel
-def add_gram(
+def add_target_squares(
     panel: Panel, prefetcher: Prefetcher, arithmetic: int, bounds: Floats, sums: RawState
 ) -> None:
-    """Add the products of the columns in hand to a Gram matrix.
+    """Add to the diagonal past the panel's triangle.
 
-    PLAIN keeps about 16 digits of the product of two columns' norms, and EXACT about 30.
+    panel, bounds     in
+    prefetcher, sums  in/out
 
-    panel       in      its unused rows must be zero
-    prefetcher  in/out
-    bounds      in/out  one for each panel column; X's must be kept from the first tile to the last
-    sums        in/out  its Gram rows, and the diagonal past the panel's triangle
+    Cost: a product for each value of those targets.
+    """
+    corner, variant = panel.triangle_end, tile_variant(arithmetic, SQUARES, 1)
+    out = sums.diagonal + (corner + panel.offset)
+    add_tiles(variant, panel, prefetcher, bounds, corner, corner, panel.end, out, sums.ld)
 
-    Cost: rows * columns^2 flops, four times that if exact.
+
+@kernel
+def add_strips(
+    number: int,
+    step: int,
+    panel: Panel,
+    prefetcher: Prefetcher,
+    arithmetic: int,
+    bounds: Floats,
+    sums: RawState,
+) -> None:
+    """Add to one band of about `step` Gram rows, which is a whole number of tiles.
+
+    panel, bounds     in
+    prefetcher, sums  in/out
+
+    Cost: rows * columns^2 flops over all the bands, four times that if exact.
     """
     gram, ld, corner, side = sums.gram, sums.ld, panel.triangle_end, tile_side(arithmetic)
-    if arithmetic >= EXACT:
-        find_bounds(arithmetic - EXACT, panel, prefetcher, bounds)
-
     # A lone triangle has registers for one column more.
     odd = corner if corner == panel.end <= side + 1 else first_strip(corner, side)
-    start = panel.begin
+    first, last = odd + number * step if number else 0, min(odd + (number + 1) * step, corner)
+    start = max(panel.begin, first) if first < last else panel.end
     while start < panel.end:
         stop = min(max(start, odd) + COLUMN_BLOCK, corner) if start < corner else panel.end
-        top, height = 0, odd
-        while top < min(stop, corner):
+        top, height = first, side if number else odd
+        while top < min(stop, last):
             out = gram + (2 * top * ld + panel.offset)
             if top >= start:
                 variant = tile_variant(arithmetic, TRIANGLE, height)
@@ -92,6 +114,31 @@ def add_gram(
                 add_tiles(variant, panel, prefetcher, bounds, top, right, stop, out + right, ld)
             top, height = top + height, side
         start = stop
-    if corner < panel.end:
-        variant, out = tile_variant(arithmetic, SQUARES, 1), sums.diagonal + (corner + panel.offset)
-        add_tiles(variant, panel, prefetcher, bounds, corner, corner, panel.end, out, ld)
+    if number == 0 and corner < panel.end:
+        add_target_squares(panel, prefetcher, arithmetic, bounds, sums)
+
+
+_add_bands = shared(add_strips)
+
+
+@inline
+def add_gram(
+    panel: Panel,
+    prefetcher: Prefetcher,
+    arithmetic: int,
+    bounds: Floats,
+    sums: RawState,
+    crew: Crew,
+) -> None:
+    """Add the products of the columns in hand to a Gram matrix. Their unused rows must be zero.
+
+    PLAIN keeps about 16 digits of the product of two columns' norms, and EXACT about 30.
+    X's `bounds` must be kept from the first tile to the last.
+    """
+    with when(arithmetic >= EXACT):
+        call(find_bounds, arithmetic - EXACT, panel, prefetcher, bounds)
+    step, count = Var(panel.triangle_end), Var(1)
+    with when(hands_of(crew) > 1):
+        step.value = SHARED_STRIPS * tile_side(arithmetic)
+        count.value = (panel.triangle_end + step.value - 1) // step.value
+    _add_bands(crew, count.value, step.value, panel, prefetcher, arithmetic, bounds, sums)

@@ -131,13 +131,13 @@ def blank_unused(panel: Panel, notes: Notes) -> None:
     panel  in/out
     notes  in      after `admit_rows`
 
-    Cost: a load and a store in each column, for each suspect.
+    Cost: a load and a store in each column, for each vector that has such a row.
     """
     values, stride, begin, end = panel.values, panel.stride, panel.begin, panel.end
     with loop(0, notes.suspect_count) as listed:
         i = notes.suspects[listed]
         used = panel.weights.load(i) > 0
-        with loop(begin, end) as j:
+        with when(any_lane(~used)), loop(begin, end) as j:
             values.store(j * stride + i, select(used, values.load(j * stride + i), 0.0))
 
 

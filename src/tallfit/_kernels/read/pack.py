@@ -8,11 +8,13 @@ from functools import reduce
 from typing import Any
 
 from ..._jit import (
+    Crew,
     W,
     any_lane,
     as_bits,
     deinterleave,
     either,
+    hands_of,
     inline,
     kernel,
     lane_numbers,
@@ -24,6 +26,7 @@ from ..._jit import (
     read,
     rotate,
     select,
+    shared,
     splat,
     to_float,
     transpose,
@@ -31,7 +34,7 @@ from ..._jit import (
     when,
 )
 from ..layout.panel import Panel
-from ..tuning import PACK_BAND, PACK_GROUP
+from ..tuning import PACK_BAND, PACK_GROUP, PACKED_ROWS
 from .notes import Notes, grade_of, suspect
 from .prefetch import Prefetcher, reading_ahead
 from .reader import (
@@ -53,8 +56,8 @@ _STIR_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 @inline
-def _stir_hashes(notes: Notes, rows: int) -> None:
-    with loop(0, rows, W) as i:
+def _stir_hashes(notes: Notes, start: int, stop: int) -> None:
+    with loop(start, stop, W) as i:
         row_hash = notes.hashes.load(i)
         row_hash = (row_hash ^ (row_hash >> 32)) * _STIR_MULTIPLIER
         notes.hashes.store(i, row_hash ^ (row_hash >> 29))
@@ -172,7 +175,9 @@ def choose_rows(reader: Reader, panel: Panel, notes: Notes, row: int, rows: int)
 
 
 @kernel
-def pack(
+def pack_rows(
+    number: int,
+    height: int,
     reader: Reader,
     panel: Panel,
     notes: Notes,
@@ -181,7 +186,7 @@ def pack(
     last: int,
     fresh: bool,
 ) -> None:
-    """Pack source columns first..last of the chosen rows.
+    """Pack source columns first..last of one band of the chosen rows, which has this height.
 
     reader      in
     panel       in/out  those columns, less its `offset`, are written
@@ -191,22 +196,23 @@ def pack(
 
     Cost: about five cycles for each cache line, most of them in moving it.
     """
-    rows, numbered = panel.rows, min(reader.order.size, 1)
+    top, numbered = number * height, min(reader.order.size, 1)
+    rows = min(top + height, panel.rows)
     whole = rows if numbered else rows & -W
     if first == last:
-        for i in range((rows + W - 1) & -W):
+        for i in range(top, (rows + W - 1) & -W):
             notes.hashes[i] = 0
     while first < last:
         since_stirred = first - 1 if first <= _STIRRED_COLUMNS else (first - 1) % _STIRRED_COLUMNS
         if first > 1 and since_stirred == 0:
-            _stir_hashes(notes, rows)
+            _stir_hashes(notes, top, rows)
         layout = reader.layouts[first]
         end = min(reader.run_ends[first], last, first - since_stirred + _STIRRED_COLUMNS)
         if whole < rows:
             tail = _variant(layout_of(type_of(layout), STRIDED), 1, 1)
             _pack_groups(tail, reader, panel, notes, prefetcher, first, end, whole, rows, fresh)
         odd = first + ((end - first) & -PACK_GROUP)
-        if whole and first < odd:
+        if whole > top and first < odd:
             _pack_groups(
                 _variant(layout, numbered, PACK_GROUP),
                 reader,
@@ -215,11 +221,11 @@ def pack(
                 prefetcher,
                 first,
                 odd,
-                0,
+                top,
                 whole,
                 fresh,
             )
-        if whole and odd < end:
+        if whole > top and odd < end:
             row_bytes = (end - odd) * item_size(layout)
             if (
                 form_of(layout) == ADJACENT
@@ -236,8 +242,29 @@ def pack(
                 prefetcher,
                 odd,
                 end,
-                0,
+                top,
                 whole,
                 fresh and odd == first,
             )
         first, fresh = end, False
+
+
+_pack_bands = shared(pack_rows)
+
+
+@inline
+def pack(
+    reader: Reader,
+    panel: Panel,
+    notes: Notes,
+    prefetcher: Prefetcher,
+    first: int,
+    last: int,
+    fresh: bool,
+    crew: Crew,
+) -> None:
+    """`pack_rows` for all the chosen rows. A crew can help if every row is a suspect already."""
+    is_shared = (notes.grades_all != 0) & (hands_of(crew) > 1)
+    height = select(is_shared, PACKED_ROWS, panel.rows)
+    count = select(is_shared, (panel.rows + PACKED_ROWS - 1) // PACKED_ROWS, 1)
+    _pack_bands(crew, count, height, reader, panel, notes, prefetcher, first, last, fresh)

@@ -1,7 +1,8 @@
 """Reading the next panel from memory while this one is worked on.
 
 `plan_ahead` lists the next panel's cache lines. Every vector loop then fetches a few of
-them on each turn, at the pace that would just have finished the list last time.
+them on each turn, at the pace that would just have finished the list last time. The threads of a
+crew race for the cursor, which costs only some repeated fetches.
 """
 
 from collections.abc import Callable, Iterator

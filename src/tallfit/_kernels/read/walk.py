@@ -1,6 +1,18 @@
 """The walk that every pass shares: panel by panel, and within a panel tile by tile."""
 
-from ..._jit import Arrays, Floats, Ints, Record, kernel, minimum, select, vectorized, when
+from ..._jit import (
+    Arrays,
+    Crew,
+    Floats,
+    Ints,
+    Record,
+    hands_of,
+    kernel,
+    minimum,
+    select,
+    vectorized,
+    when,
+)
 from ..layout.panel import Panel, choose_tile, panel_sizes, start_panel, tile_count
 from ..layout.state_layout import RawState
 from ..layout.words import copy_words
@@ -23,6 +35,7 @@ class Walk(Record):
     prefetcher: Prefetcher
     workspace: Floats  # for the pass to lay out as it likes
     cancelled: Floats  # another thread makes this word nonzero to stop the walk
+    crew: Crew  # threads that help with each panel
     refused_row: int
     prescans: int  # look through every tile for gaps before using the first
 
@@ -36,7 +49,7 @@ def _lay_out(walk: Walk, k: int, m: int, weighted: bool, forms_q: bool, workspac
     Cost: a few stores for each column and each vector of panel rows.
     """
     q, columns = k + m, k + minimum(m, TARGET_TILE)
-    capacity = select(forms_q, square_panel_rows(k), panel_rows(columns))
+    capacity = select(forms_q, square_panel_rows(k), panel_rows(k, q))
     allocated = select(forms_q, 2 * k, columns)
     sizes = {
         "reader": Reader.footprint(reader_sizes(q, capacity)),
@@ -69,12 +82,14 @@ def prepare_walk(
     forms_q: bool,
     workspace: int,
     cancelled: Floats,
+    crew: Crew,
 ) -> int:
     """Make `walk` ready to read `arrays`. Returns 0, or the words it needs if it has too few.
 
     walk               out
     arrays, cancelled  in   these must outlive the walk
     order, declared    in   so must these; see Reader
+    crew               in   and this
     forms_q            in   make the panel at least square, and twice as wide, as forming Q needs
     workspace          in   how many words the pass wants for itself
 
@@ -83,7 +98,7 @@ def prepare_walk(
     needed = _lay_out(walk, k, m, weighted, forms_q, workspace)
     if needed > walk.size:
         return needed
-    reader, walk.cancelled = walk.reader, cancelled
+    reader, walk.cancelled, walk.crew = walk.reader, cancelled, crew
     reader.weighted, reader.drops, reader.order, reader.declared = weighted, drops, order, declared
     describe(reader, arrays, 0)
     return 0
@@ -108,7 +123,7 @@ def _pack_tile(walk: Walk, tile: int) -> None:
         last = min(panel.k + TARGET_TILE, panel.q)
         plan_ahead(prefetcher, reader, first, last, row, panel.capacity)
     first = max(panel.begin + panel.offset, first)
-    pack(reader, panel, walk.notes, prefetcher, first, following, tile == 0)
+    pack(reader, panel, walk.notes, prefetcher, first, following, tile == 0, walk.crew)
 
 
 @kernel
@@ -123,7 +138,8 @@ def load_tile(walk: Walk, row: int, rows: int, tile: int) -> int:
     reader, panel, notes = walk.reader, walk.panel, walk.notes
     tiles = tile_count(panel)
     if tile == 0:
-        notes.grades_all = notes.missing > COMMON_GAPS * panel.rows  # of the panel before
+        gaps_are_common = notes.missing > COMMON_GAPS * panel.rows  # in the panel before
+        notes.grades_all = gaps_are_common or hands_of(walk.crew) > 1
         choose_rows(reader, panel, notes, row, rows)
 
     if tile == 0 and walk.prescans:
@@ -183,7 +199,7 @@ def load_unchecked(walk: Walk, row: int, stop: int) -> None:
     prefetcher.limit, prefetcher.only_reads, notes.grades_all = stop, 1, 1
     plan_ahead(prefetcher, reader, 1, panel.k, row + panel.capacity, panel.capacity)
     choose_rows(reader, panel, notes, row, min(panel.capacity, stop - row))
-    pack(reader, panel, notes, prefetcher, 1, panel.k, True)
+    pack(reader, panel, notes, prefetcher, 1, panel.k, True, walk.crew)
 
 
 @kernel

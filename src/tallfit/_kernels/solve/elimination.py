@@ -7,44 +7,30 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from ..._jit import Floats, either, loop, maximum, minimum, select, splat, sqrt, vectorized, when
+from ..._jit import Floats, either, loop, maximum, minimum, select, splat, vectorized, when
 from ..layout.pairs import Pair
 from ..layout.state_layout import SINGLE, PairCells, RawState, Sums
 from ..tuning import SOLVE_BLOCK
-from .factor_layout import UNDERFLOW, FactorRows, add_multiple, choose_pair
+from .factor_layout import UNDERFLOW, FactorRows, add_multiple
+
+FROM_SCRATCH = -1
 
 
-class _Elimination(FactorRows):
+class Elimination(FactorRows):
     def start(self) -> None:
-        source, zero = self.source, splat(0.0)
-        weight = source.sums.entry(0)
-        self.rank.set_entry(0, 0.0)
-        with self.span(0, self.q) as j:
-            shift, sums = source.shift.get(j), source.sums.get(j)
-            full = sums.plus(weight.times_float(shift)).normalised()
-            squares = source.diagonal.get(j)
-            full_squares = squares.plus(
-                sums.plus(full).normalised().times_float(shift)
-            ).normalised()
-            self.full_sums.put(j, full)
-            self.total_squares.put(j, full_squares)
-            self.residual.put(j, choose_pair(self.intercept, squares, full_squares))
-            self.norm.put(j, sqrt(abs(full_squares.hi)))
-            self.variance.put(j, zero)
-            self.inverse_pivot.put(j, Pair(zero, zero))
+        self.start_columns()
+        self.load_rows(0, self.k)
+
+    def load_rows(self, start: Any, stop: Any) -> None:
         for shifted in either(self.intercept):
-            with loop(0, self.k) as i:
+            with loop(start, stop) as i:
                 self._load_row(i, shifted)
 
     def _load_row(self, i: Any, shifted: bool) -> None:
         source, zero = self.source, splat(0.0)
         shift, full = source.shift.entry(i), self.full_sums.entry(i)
         with self.aligned_span(i, self.q) as j:
-            value = source.gram(i).get(j)
-            if not shifted:
-                value = value.plus(source.sums.get(j).times_float(shift))
-                value = value.plus(full.times_float(source.shift.get(j)))
-            self.upper(i).put(j, value)
+            self.upper(i).put(j, self.product(i, j, shifted))
         with self.span(
             0, select(i == 0, self.k, i + 1 if self.stacked else minimum((i | 3) + 1, self.k))
         ) as j:
@@ -54,13 +40,13 @@ class _Elimination(FactorRows):
         else:
             self.inverse(i).set_entry(0, full)
 
-    def eliminate(self, start: Any, stop: Any) -> None:
+    def eliminate(self, taken: Any, start: Any, stop: Any) -> None:
         with loop(start, stop, SOLVE_BLOCK) as block:
             end = minimum(block + SOLVE_BLOCK, stop)
             done = 0
             if not self.stacked:  # most of a wide factor: settled rows, in register tiles
-                done = select(((end - block) & 1) == 0, block & -4, 0)
-                with loop(0, done, 4) as pivot, loop(block, end, 2) as i:
+                done = select(((end - block) & 1) == 0, block & -4, taken)
+                with loop(taken, done, 4) as pivot, loop(block, end, 2) as i:
                     self._subtract([pivot + each for each in range(4)], [i, i + 1])
             with loop(maximum(self.first, done), end) as pivot:
                 with when(pivot >= block):
@@ -104,10 +90,12 @@ class _Elimination(FactorRows):
 
 @vectorized(variants=2)
 def factor(
-    stacked: int, state: RawState, work: Floats, intercept: bool, start: int, stop: int
+    stacked: int, state: RawState, work: Floats, intercept: bool, taken: int, start: int, stop: int
 ) -> None:
     """Eliminate rows start..stop; call with consecutive ranges that cover 0..k.
 
+    The rows before `taken`, a multiple of four, have been subtracted from them already. If it is
+    FROM_SCRATCH, the workspace is filled first.
     A column is aliased if its residual on the earlier kept columns is no more than the inputs'
     rounding could explain.
 
@@ -116,10 +104,10 @@ def factor(
 
     Cost: about 4 k^3 + 6 k^2 m flops in all.
     """
-    elimination = _Elimination(Sums(state, stacked), work, intercept)
-    with when(start == 0):
+    elimination = Elimination(Sums(state, stacked), work, intercept)
+    with when(taken == FROM_SCRATCH):
         elimination.start()
-    elimination.eliminate(start, stop)
+    elimination.eliminate(maximum(taken, 0), start, stop)
 
 
 @vectorized()
@@ -131,4 +119,4 @@ def unshift(state: RawState, work: Floats) -> None:
 
     Cost: about 25 k q flops.
     """
-    _Elimination(Sums(state, SINGLE), work, splat(False).lane(0)).start()
+    Elimination(Sums(state, SINGLE), work, splat(False).lane(0)).start()

@@ -7,16 +7,17 @@ instead, so that it still refers to the columns as given. Without one, G is unsh
 
 from typing import Any
 
-from ..._jit import Floats, Var, inline, maximum, minimum, select, splat
+from ..._jit import Floats, Var, inline, maximum, minimum, select, splat, sqrt
 from ..layout.pairs import Pair
 from ..layout.precision import FLOAT32_PRECISION
 from ..layout.state_layout import CellRows, PairCells, Sums
 
-#: Rows of the workspace: five of floats, and then (hi, lo) pairs. From UPPER on, rows of
-#: `upper` and `inverse` alternate.
+#: Rows of the workspace: five of floats, and then (hi, lo) pairs. From UPPER on, the hi rows of
+#: `upper` and `inverse` alternate, and then their lo rows do: a float64 factor leaves those pages
+#: untouched.
 RANK_ROW, NORM, VARIANCE, ALLOWANCE, TARGET_UNITS = range(5)
-INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, UPPER, INVERSE = range(5, 17, 2)
-ROWS_PER_COLUMN = 4
+INVERSE_PIVOT, TOTAL, RESIDUAL, FULL_SUMS, UPPER = range(5, 15, 2)
+INVERSE, ROW_STRIDE = UPPER + 1, 2
 
 #: Only weights that span hundreds of decades leave a column this little, and no digits with it.
 UNDERFLOW = 2.0**-900
@@ -24,7 +25,7 @@ UNDERFLOW = 2.0**-900
 
 @inline
 def workspace_rows(k: int) -> int:
-    return UPPER + ROWS_PER_COLUMN * k
+    return UPPER + 2 * ROW_STRIDE * k
 
 
 class FactorRows(CellRows):
@@ -40,10 +41,43 @@ class FactorRows(CellRows):
         self.total_squares, self.residual = map(self.pair_row, [TOTAL, RESIDUAL])
 
     def upper(self, i: Any) -> PairCells:
-        return self.pair_row(UPPER + ROWS_PER_COLUMN * i)
+        return self._split_row(UPPER + ROW_STRIDE * i)
 
     def inverse(self, i: Any) -> PairCells:
-        return self.pair_row(INVERSE + ROWS_PER_COLUMN * i)
+        return self._split_row(INVERSE + ROW_STRIDE * i)
+
+    def _split_row(self, number: Any) -> PairCells:
+        return PairCells(self.row(number), self.row(number + ROW_STRIDE * self.k))
+
+    def coefficients(self, i: Any) -> PairCells:
+        """Column i's, under each target's own number."""
+        return self.inverse(i)
+
+    def product(self, i: Any, j: Any, shifted: bool) -> Pair:
+        """Row i of G from column j. Unless `shifted`, the FULL_SUMS must be in place."""
+        source, value = self.source, self.source.gram(i).get(j)
+        if shifted:
+            return value
+        value = value.plus(source.sums.get(j).times_float(source.shift.entry(i)))
+        return value.plus(self.full_sums.entry(i).times_float(source.shift.get(j)))
+
+    def start_columns(self) -> None:
+        source, zero = self.source, splat(0.0)
+        weight = source.sums.entry(0)
+        self.rank.set_entry(0, 0.0)
+        with self.span(0, self.q) as j:
+            shift, sums = source.shift.get(j), source.sums.get(j)
+            full = sums.plus(weight.times_float(shift)).normalised()
+            squares = source.diagonal.get(j)
+            full_squares = squares.plus(
+                sums.plus(full).normalised().times_float(shift)
+            ).normalised()
+            self.full_sums.put(j, full)
+            self.total_squares.put(j, full_squares)
+            self.residual.put(j, choose_pair(self.intercept, squares, full_squares))
+            self.norm.put(j, sqrt(abs(full_squares.hi)))
+            self.variance.put(j, zero)
+            self.inverse_pivot.put(j, Pair(zero, zero))
 
     def multiplier(self, entry: Pair, pivot: Any) -> Pair:
         return entry.times(self.inverse_pivot.entry(pivot)).negated()

@@ -1,145 +1,157 @@
-"""Elimination on [G | I] in float64, for a wide State with an intercept that is well conditioned.
-
-It fills the hi rows of the workspace that `factor` fills, and leaves the lo rows as they are.
-"""
+"""Elimination in float64, a block of rows at a time: to judge a slice, or to solve a wide State."""
 
 from typing import Any
 
 from ..._jit import (
+    Crew,
     Floats,
     Var,
     W,
-    inline,
     kernel,
     lane_numbers,
     loop,
     minimum,
     multiply_add,
     select,
+    shared,
     splat,
     vectorized,
+    when,
 )
-from ..layout.state_layout import RawState
-from ..tuning import JUDGE_ROWS, PLAIN_SOLVE_BLOCK, ROW_STEP
-from .factor_layout import INVERSE, INVERSE_PIVOT, ROWS_PER_COLUMN, UPPER
-
-#: A column that keeps less of its square than this is past what float64 can serve.
-_LEAST_PIVOT = 2.0**-8
-
-
-@inline
-def plain_scratch_words(k: int) -> int:
-    return k * (ROW_STEP + PLAIN_SOLVE_BLOCK) + 8
-
-
-@vectorized()
-def _pack_strip(
-    rows: Floats, step: int, first: int, last: int, column: int, end: int, out: Floats
-) -> None:
-    """Copy ROW_STEP columns of rows first..last, with zeros from column `end` on.
-
-    rows  in   `step` apart. If `end` is 0, each ends at its diagonal.
-    out   out
-
-    Cost: a load and a store for each vector.
-    """
-    with loop(first, last) as p:
-        limit = select(end == 0, p + 1, end)
-        for c in range(0, ROW_STEP, W):
-            value = select(
-                lane_numbers() + (column + c) < limit, rows.load(p * step + column + c), 0.0
-            )
-            out.store((p - first) * ROW_STEP + c, value)
+from ..tuning import PLAIN_SOLVE_ROWS, ROW_STEP
+from .blocked_rows import (
+    BlockedRows,
+    add_tile,
+    find_multipliers,
+    multipliers_of,
+    pack_strip,
+    strip_memory,
+    subtract_earlier,
+)
 
 
 @vectorized()
-def _add_tile(
-    multipliers: Floats, strip: Floats, depth: int, count: int, out: Floats, step: int
-) -> None:
-    """out += multipliers' strip, for `count` rows, which is at most JUDGE_ROWS.
+def factor_square(
+    rows: BlockedRows,
+    start: int,
+    stop: int,
+    end: int,
+    diagonal: Floats,
+    margin: float,
+    least: float,
+) -> bool:
+    """Eliminate within rows start..stop of `upper`, up to column `end`.
 
-    multipliers  in      depth x JUDGE_ROWS; its columns past the last repeat that one
-    strip        in      depth x ROW_STEP
-    out          in/out  rows `step` apart
+    rows      in/out
+    diagonal  in      of G. Each pivot is reduced by `margin` times its entry.
 
-    Cost: 2 * depth flops for each value of a tile.
+    Returns False at a pivot of no more than `least` times an entry that is not zero.
+    Cost: (stop - start)^2 flops for each column.
     """
-    columns = range(0, ROW_STEP, W)
-    sums = [[Var(splat(0.0)) for _ in columns] for _ in range(JUDGE_ROWS)]
-    with loop(0, depth) as p:
-        values = [strip.load(p * ROW_STEP + c) for c in columns]
-        for r, totals in enumerate(sums):
-            multiplier = splat(multipliers[p * JUDGE_ROWS + r])
-            for value, total in zip(values, totals, strict=True):
-                total.value = multiply_add(value, multiplier, total.value)
-    for r, totals in enumerate(sums):
-        own = out + minimum(r, count - 1) * step
-        for c, total in zip(columns, totals, strict=True):
-            own.store(c, own.load(c) + select(r < count, total.value, 0.0))
+    upper, step, pivots, factors = rows.upper, rows.step, rows.inverse_pivots, rows.multipliers
+    holds, last_vector = Var(True), (end - 1) & -W
+
+    def subtract(targets: list[Any], first: Any, last: Any) -> None:
+        """A row or a vector that is repeated, so as not to overrun, is only computed twice."""
+        with loop(first, last) as p:
+            for number, i in enumerate(targets):
+                factors[(p - first) * len(targets) + number] = -upper[p * step + i] * pivots[p]
+        with loop(targets[0] & -W, end, ROW_STEP) as j:
+            columns = [minimum(j + c, last_vector) for c in range(0, ROW_STEP, W)]
+            sums = [[Var(splat(0.0)) for _ in columns] for _ in targets]
+            with loop(first, last) as p:
+                settled = [upper.load(p * step + column) for column in columns]
+                for number, own in enumerate(sums):
+                    factor = factors[(p - first) * len(targets) + number]
+                    for row, total in zip(settled, own, strict=True):
+                        total.value = multiply_add(row, factor, total.value)
+            results = [
+                (i * step + column, column, upper.load(i * step + column) + total.value)
+                for i, own in zip(targets, sums, strict=True)
+                for column, total in zip(columns, own, strict=True)
+            ]
+            for place, column, value in results:
+                upper.store(place, select(lane_numbers() + column < end, value, 0.0))
+
+    with loop(start, stop, PLAIN_SOLVE_ROWS) as top, when(holds.value):
+        with when(top > start):
+            subtract([minimum(top + r, stop - 1) for r in range(PLAIN_SOLVE_ROWS)], start, top)
+        with loop(top, minimum(top + PLAIN_SOLVE_ROWS, stop)) as i:
+            subtract([i], top, i)
+            pivot = upper[i * step + i] - margin * diagonal[i]
+            pivots[i] = select(pivot > 0, 1.0 / pivot, 0.0)
+            holds.value &= (pivot > least * diagonal[i]) | (diagonal[i] == 0)
+    return holds.value
+
+
+@vectorized()
+def _finish_tile(multipliers: Floats, out: Floats, step: int, height: int, width: int) -> None:
+    """Take each of a tile's rows out of those below it.
+
+    multipliers  in      from the tile's first row on
+    out          in/out  as for `add_tile`
+
+    Cost: PLAIN_SOLVE_ROWS flops for each value.
+    """
+    with loop(0, minimum(width, ROW_STEP), W) as c:
+        done = [out.load(c)]
+        for r in range(1, PLAIN_SOLVE_ROWS):
+            place = minimum(r, height - 1) * step + c
+            value = out.load(place)
+            for p, row in enumerate(done):
+                factor = select(r < height, multipliers[p * PLAIN_SOLVE_ROWS + r], 0.0)
+                value = multiply_add(row, factor, value)
+            out.store(place, value)
+            done.append(value)
+
+
+@shared
+@kernel
+def _substitute_in_strip(number: int, rows: BlockedRows, start: int, stop: int, end: int) -> None:
+    """Do to one strip of a block what `factor_square` did to the columns before `end`.
+
+    rows  in/out
+
+    Cost: (stop - start)^2 flops for each column.
+    """
+    step, strip, upper_strips = rows.step, strip_memory(), (rows.q - end + ROW_STEP - 1) // ROW_STEP
+    lower = number >= upper_strips
+    column = (number - upper_strips) * ROW_STEP if lower else end + number * ROW_STEP
+    matrix = (rows.inverse if lower else rows.upper) + column
+    width = (stop if lower else rows.q) - column
+    for top in range(start, stop, PLAIN_SOLVE_ROWS):
+        own = multipliers_of(rows, 0, 0, (top - start) // PLAIN_SOLVE_ROWS)
+        done, height, out = top - start, min(PLAIN_SOLVE_ROWS, stop - top), matrix + top * step
+        add_tile(0, rows, own, strip, done, out, height, width, out)
+        _finish_tile(own + done * PLAIN_SOLVE_ROWS, out, step, height, width)
+        pack_strip(0, rows, lower, top, top + height, column, strip + done * ROW_STEP)
 
 
 @kernel
-def subtract_rows(
-    state: RawState, work: Floats, first: int, last: int, start: int, stop: int, scratch: Floats
-) -> None:
-    """Take the settled rows first..last out of rows start..stop.
+def eliminate_block(
+    rows: BlockedRows,
+    start: int,
+    stop: int,
+    diagonal: Floats,
+    margin: float,
+    least: float,
+    crew: Crew,
+) -> bool:
+    """Settle the next PLAIN_SOLVE_BLOCK rows, or the last ones. See `factor_square`.
 
-    state    in       only its shape
-    work     in/out
-    scratch  scratch  `plain_scratch_words` long
+    rows, crew  in/out  in `inverse`, the block's rows must be zero from the diagonal to `stop`
+    diagonal    in
 
-    Cost: about 2 k flops for each pair of rows.
+    Cost: k^3 / 3 flops over all the blocks, and as many again for `inverse`.
     """
-    step, depth = ROWS_PER_COLUMN * state.ld, last - first
-    upper, pivots = work + UPPER * state.ld, work + INVERSE_PIVOT * state.ld
-    strip = scratch + ((-scratch.address & 63) >> 3)
-    multipliers = strip + depth * ROW_STEP
-    for i in range(start, stop, JUDGE_ROWS):
-        for p in range(first, last):
-            own = multipliers + ((i - start) * depth + (p - first) * JUDGE_ROWS)
-            for r in range(JUDGE_ROWS):
-                own[r] = -upper[p * step + min(i + r, stop - 1)] * pivots[p]
-    lower_strips = (last + ROW_STEP - 1) // ROW_STEP
-    for number in range(lower_strips + (state.q - start + ROW_STEP - 1) // ROW_STEP):
-        is_lower = number < lower_strips
-        column = number * ROW_STEP if is_lower else start + (number - lower_strips) * ROW_STEP
-        rows, top = (work + INVERSE * state.ld, max(first, column)) if is_lower else (upper, first)
-        _pack_strip(rows, step, top, last, column, 0 if is_lower else state.q, strip)
-        for i in range(start, stop, JUDGE_ROWS):
-            own = multipliers + ((i - start) * depth + (top - first) * JUDGE_ROWS)
-            count = min(JUDGE_ROWS, stop - i)
-            _add_tile(own, strip, last - top, count, rows + (i * step + column), step)
-
-
-@inline
-def _add_multiple(row: Floats, factor: float, other: Floats, start: int, stop: int) -> None:
-    with loop(start, stop, W) as j:
-        more: Any = select(lane_numbers() + j < stop, other.load(j), 0.0)
-        row.store(j, multiply_add(more, factor, row.load(j)))
-
-
-@kernel
-def settle_rows(state: RawState, work: Floats, start: int, stop: int, scratch: Floats) -> bool:
-    """Finish rows start..stop, from which all earlier ones have been taken. False if one is weak.
-
-    state    in
-    work     in/out
-    scratch  scratch  as for `subtract_rows`
-
-    Cost: about 2 k flops for each pair of the rows.
-    """
-    step, pivots = ROWS_PER_COLUMN * state.ld, work + INVERSE_PIVOT * state.ld
-    upper, inverse = work + UPPER * state.ld, work + INVERSE * state.ld
-    for top in range(start, stop, JUDGE_ROWS):
-        end = min(top + JUDGE_ROWS, stop)
-        if top > start:
-            subtract_rows(state, work, start, top, top, end, scratch)
-        for p in range(top, end):
-            if not upper[p * step + p] > _LEAST_PIVOT * state.diagonal[p]:
-                return False
-            pivots[p] = 1 / upper[p * step + p]
-            for i in range(p + 1, end):
-                factor = -upper[p * step + i] * pivots[p]
-                _add_multiple(upper + i * step, factor, upper + p * step, i, state.q)
-                _add_multiple(inverse + i * step, factor, inverse + p * step, 0, p + 1)
+    if start:
+        subtract_earlier(rows, start, stop, crew)
+    end = rows.q if stop == rows.k else stop
+    if not factor_square(rows, start, stop, end, diagonal, margin, least):
+        return False
+    strips = (rows.q - end + ROW_STEP - 1) // ROW_STEP
+    strips += (stop + ROW_STEP - 1) // ROW_STEP if rows.inverse.size else 0
+    if strips:
+        find_multipliers(0, rows, start, stop, start, stop, 0)
+        _substitute_in_strip(crew, strips, rows, start, stop, end)
     return True

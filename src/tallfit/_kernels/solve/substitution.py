@@ -18,7 +18,7 @@ from ..layout.solution_layout import (
     row_start,
 )
 from ..layout.state_layout import SINGLE, Cells, RawState, Sums
-from .elimination import factor
+from .elimination import FROM_SCRATCH, factor
 from .factor_layout import FactorRows, add_multiple, choose_pair
 
 #: Residuals this small beside the sizes of y and of the terms that fit it are only rounding: that
@@ -28,17 +28,19 @@ STORED_ROUNDING, _COMPUTED_ROUNDING = 2.0**-50, 2e-14
 NAN = float("nan")
 
 
-class _Substitution(FactorRows):
-    def spans_constant(self) -> Any:
+class Substitution(FactorRows):
+    def eliminate_ones(self) -> None:
         """Without an intercept the ones column is eliminated last, to see if anything is left."""
+        with when(~self.intercept), loop(1, self.k) as pivot:
+            factor = self.multiplier(self.inverse(pivot).entry(0), pivot)
+            with self.span(self.k, self.q) as j:
+                add_multiple(self.upper(0), j, factor, self.upper(pivot))
+            with self.span(0, pivot + 1) as j:
+                add_multiple(self.inverse(0), j, factor, self.inverse(pivot))
+
+    def spans_constant(self) -> Any:
         spanned = Var(splat(True))
         with when(~self.intercept):
-            with loop(1, self.k) as pivot:
-                factor = self.multiplier(self.inverse(pivot).entry(0), pivot)
-                with self.span(self.k, self.q) as j:
-                    add_multiple(self.upper(0), j, factor, self.upper(pivot))
-                with self.span(0, pivot + 1) as j:
-                    add_multiple(self.inverse(0), j, factor, self.inverse(pivot))
             own = self.source.precision.entry(0) * self.norm.entry(0)
             noise = sqrt(self.squared_noise(0, self.k)) + own
             spanned.value = self.inverse(0).hi.entry(0) <= noise * noise
@@ -46,26 +48,26 @@ class _Substitution(FactorRows):
 
     def substitute_back(self) -> None:
         """Leave the coefficients in the target columns of `inverse`."""
-        with loop(0, self.k) as step, self.span(self.k, self.q) as j:
+        with self.span(self.k, self.q) as j, loop(0, self.k) as step:
             i = self.k - 1 - step
             hi, lo = map(Var, self.upper(i).get(j))
             with loop(i + 1, self.k) as later:
-                term = self.upper(i).entry(later).times(self.inverse(later).get(j))
+                term = self.upper(i).entry(later).times(self.coefficients(later).get(j))
                 hi.value, lo.value = Pair(hi.value, lo.value).plus(term.negated())
             value = Pair(hi.value, lo.value).normalised().times(self.inverse_pivot.entry(i))
-            self.inverse(i).put(j, value.normalised())
+            self.coefficients(i).put(j, value.normalised())
 
     def restore_intercept(self, j: Any) -> Any:
         """Undo the shift. Returns what rounding the coefficients takes from a central fit."""
         source = self.source
-        hi, lo = map(Var, self.inverse(0).get(j).plus_float(source.shift.get(j)))
+        hi, lo = map(Var, self.coefficients(0).get(j).plus_float(source.shift.get(j)))
         remainder = Var(splat(0.0))
         with loop(1, self.k) as i:
-            coef, shift = self.inverse(i).get(j), source.shift.entry(i)
+            coef, shift = self.coefficients(i).get(j), source.shift.entry(i)
             hi.value, lo.value = Pair(hi.value, lo.value).plus(coef.times_float(-shift))
             remainder.value += coef.lo * shift
         constant = Pair(hi.value, lo.value).normalised().where(self.intercept)
-        self.inverse(0).put(j, constant)
+        self.coefficients(0).put(j, constant)
         return remainder.value + constant.lo
 
     def report(self, out: Cells, centred: Any) -> None:
@@ -108,7 +110,7 @@ class _Substitution(FactorRows):
         with self.span(k, self.q) as j:
             size, shifted = Var(self.norm.get(j)), Var(source.diagonal.hi.get(j))
             with loop(0, k) as i:
-                coef = abs(self.inverse(i).hi.get(j))
+                coef = abs(self.coefficients(i).hi.get(j))
                 size.value += coef * self.norm.entry(i)
                 shifted.value += select(i == 0, 0.0, coef * source.diagonal.hi.entry(i) * coef)
             rounding = size.value * STORED_ROUNDING + sqrt(abs(shifted.value)) * _COMPUTED_ROUNDING
@@ -116,7 +118,7 @@ class _Substitution(FactorRows):
         with loop(0, k) as i, self.span(k, self.q) as j:
             unit = select(i == 0, 1.0, source.scale.entry(i)) * units.get(j)
             kept = self.inverse_pivot.hi.entry(i) > 0
-            out.put(cell(COEF + i, j), select(kept, self.inverse(i).hi.get(j) * unit, NAN))
+            out.put(cell(COEF + i, j), select(kept, self.coefficients(i).hi.get(j) * unit, NAN))
 
     def _total_squares(self, j: Any, centred: Any) -> Pair:
         sums, weight = self.source.sums.get(j), self.source.sums.entry(0)
@@ -135,37 +137,21 @@ def substitute(stacked: int, state: RawState, work: Floats, intercept: bool, out
 
     Cost: about 6 k^2 m flops.
     """
-    substitution = _Substitution(Sums(state, stacked), work, intercept)
+    substitution = Substitution(Sums(state, stacked), work, intercept)
+    substitution.eliminate_ones()
     centred = substitution.spans_constant()
     substitution.substitute_back()
     substitution.report(Cells(out, stacked), centred)
 
 
-@vectorized()
-def report_solution(state: RawState, work: Floats, out: Floats) -> None:
-    """The last step of `substitute`, for a fit with an intercept.
-
-    state  in
-    work   in/out  with the coefficients in it
-    out    out     as for `substitute`
-
-    Cost: about 30 k m flops.
-    """
-    substitution = _Substitution(Sums(state, SINGLE), work, splat(True).lane(0))
-    substitution.report(Cells(out, SINGLE), splat(True))
-
-
 @kernel
-def solve(
-    stacked: int, state: RawState, work: Floats, intercept: bool, start: int, stop: int, out: Floats
-) -> None:
-    """`factor` some rows, and `substitute` if they are the last: a small fit feels each call.
+def solve(state: RawState, work: Floats, intercept: bool, out: Floats) -> None:
+    """`factor` all the rows, and `substitute`: a small fit feels each call.
 
     state      in
     work, out  in/out  as for those
 
     Cost: theirs.
     """
-    factor(stacked, state, work, intercept, start, stop)
-    if stop == state.k:
-        substitute(stacked, state, work, intercept, out)
+    factor(SINGLE, state, work, intercept, FROM_SCRATCH, 0, state.k)
+    substitute(SINGLE, state, work, intercept, out)

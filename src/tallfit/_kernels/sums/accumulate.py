@@ -8,6 +8,7 @@ from ..methods import (
     COMPENSATED,
     EXACT_SUMS,
     HOUSEHOLDER,
+    PAIRED_SUMS,
     PLAIN_SUMS,
     QR,
     REJECTED,
@@ -16,11 +17,14 @@ from ..methods import (
 from ..read.walk import Walk
 from ..status import OK, RETRY, WEAK_COLUMNS, WEAK_TARGET
 from ..tuning import (
+    CREW_COLUMNS,
     EXACT_RUN_GROWTH,
     FEW_PRODUCTS,
     FIRST_EXACT_RUN,
+    OUTER_COLUMNS,
     SLICE_GROWTH,
     TARGET_TILE,
+    is_worth_plain_sums,
     longest_slice,
     shortest_slice,
 )
@@ -32,6 +36,9 @@ from .summer import Summer, start_summer
 
 #: A plain slice loses about as many bits as its margin has: 12 digits are left, or 7.
 _AUTO_MARGIN, _CHOLESKY_MARGIN = 2.0**-9, 2.0**-26
+
+#: Paired sums of columns that are no further out of balance still tell if they are dependent.
+_LEGIBLE_GAIN = 2.0**10
 
 #: Sums of squares, and of weights, inside which nothing later overflows or underflows.
 _SAFE_SQUARES, _SAFE_WEIGHT = 2.0**500, 2.0**200
@@ -106,6 +113,24 @@ def _rescale(walk: Walk, summer: Summer, start: int, stop: int) -> int:
 
 
 @kernel
+def _judge_slice(walk: Walk, summer: Summer) -> int:
+    """As `judge`, by a margin that allows for paired products; RETRY if it fails only by that.
+
+    walk, summer  in/out
+
+    Cost: that of `judge`, twice if a paired slice fails.
+    """
+    margin = _CHOLESKY_MARGIN if summer.method == CHOLESKY else _AUTO_MARGIN
+    status = judge(summer.sums, margin * summer.error_gain, summer.trial, walk.crew)
+    if status != OK and summer.error_gain != 1:
+        is_legible = summer.error_gain < _LEGIBLE_GAIN
+        status = judge(summer.sums, margin, summer.trial, walk.crew) if is_legible else OK
+        if status == OK:
+            summer.may_pair, status = 0, RETRY
+    return status
+
+
+@kernel
 def _try_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> int:
     """`sum_slice`, again until its scales and shifts are safe, and then judged if plain.
 
@@ -124,13 +149,12 @@ def _try_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> i
             status = RETRY if status == OK else status
         if status == OK and not is_plain:
             status = RETRY if _drop_harmful_shifts(sums, peaks, way, summer.unshifted) else OK
+        elif status == OK:
+            status = _judge_slice(walk, summer)
         if status != RETRY:
             break
-    if status == OK and is_plain:
-        margin = _CHOLESKY_MARGIN if summer.method == CHOLESKY else _AUTO_MARGIN
-        status = judge(sums, margin, summer.trial)
-        if way == RESIDUAL_SUMS:
-            restore_target(sums, summer.pilot)
+    if way == RESIDUAL_SUMS and status in (OK, WEAK_TARGET):
+        restore_target(sums, summer.pilot)
     return status
 
 
@@ -149,8 +173,9 @@ def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, 
     """
     prefetcher, k, q = walk.prefetcher, walk.panel.k, walk.panel.q
     summer = start_summer(walk.workspace, k, q, method)
-    if fresh:
+    if fresh and start == stop:
         reset(SINGLE, state, k, q)
+    summer.may_pair, apart, rejected = 1, summer.sums, 0
     for j in range(q):
         summer.scale[j], summer.unshifted[j] = 1.0, 0.0
     prefetcher.limit = max(prefetcher.limit, stop)
@@ -161,17 +186,28 @@ def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, 
     exact_run, pilot_row = FIRST_EXACT_RUN * shortest, -1
 
     while start < stop:
-        exact = start < exact_until or (method == AUTO and stop - start < shortest)
+        exact = start < exact_until or (
+            method == AUTO and not is_worth_plain_sums(stop - start, k, q)
+        )
         end = start + (min(longest, max(exact_until - start, shortest)) if exact else length)
-        end = stop if end + shortest > stop else end
+        end = stop if end + (2 if k > CREW_COLUMNS else 1) * shortest > stop else end
         way = EXACT_SUMS if exact else cheap_way
+        # A wide State is dear to clear and to merge. Plain sums that pass need no other shift.
+        in_place = fresh and way < EXACT_SUMS and q >= OUTER_COLUMNS
+        summer.sums = state if in_place else apart
         status = _try_slice(walk, summer, way, start, end)
-        state.rows_by_way[way if status == OK else REJECTED] += end - start
+        rejected += 0 if status == OK else end - start
         if status == OK:
-            merge(SINGLE, state, state, summer.sums, summer.sums, summer.merging)
+            summer.sums.rows_by_way[way] = end - start
+            summer.sums.rows_by_way[PAIRED_SUMS] = 0 if summer.error_gain == 1 else end - start
+            if fresh and not in_place:
+                reset(SINGLE, state, k, q)
+            if not in_place:
+                merge(SINGLE, state, state, apart, apart, summer.merging)
+            fresh = False
             start, length = end, length if exact else min(SLICE_GROWTH * length, longest)
         elif status == WEAK_TARGET and q == k + 1 and pilot_row != start:
-            find_pilot(summer.sums, summer.trial, summer.pilot)
+            find_pilot(summer.sums, summer.trial, summer.pilot, walk.crew)
             cheap_way, pilot_row = RESIDUAL_SUMS, start
         elif status in (WEAK_TARGET, WEAK_COLUMNS):
             exact_until = max(end, start + exact_run)
@@ -179,4 +215,5 @@ def add_rows(walk: Walk, method: int, state: RawState, fresh: bool, start: int, 
             cheap_way, length = PLAIN_SUMS, shortest
         else:
             return status
+    state.rows_by_way[REJECTED] += rejected
     return OK

@@ -2,58 +2,78 @@
 
 from typing import Any
 
-from ..._jit import Floats, Var, W, kernel, loop, maximum, minimum, multiply_add, splat, vectorized
+from ..._jit import (
+    Crew,
+    Floats,
+    Var,
+    W,
+    kernel,
+    loop,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    vectorized,
+)
 from ..layout.pairs import BiasedSum, Pair, two_product, two_sum
 from ..layout.panel import Panel
 from ..layout.state_layout import RawState
 from ..read.prefetch import Prefetcher, reading_ahead
+from ..solve.blocked_rows import BlockedRows
 from ..tuning import ROW_STEP
-from .judge import judge, trial_row_length
+from .judge import judge
+from .shifts import balance_for
 
 
 @vectorized()
-def _substitute(part: RawState, upper: Floats, pilot: Floats) -> None:
+def _substitute(part: RawState, trial: BlockedRows, pilot: Floats) -> None:
     """The back substitution of `find_pilot`.
 
-    part   in   only its shifts
-    upper  in   its factor, from `judge` with no margin
-    pilot  out  k values
+    part   in
+    trial  in   its factor, from `judge` with no margin
+    pilot  out
 
     Cost: k^2 flops.
     """
-    k, ld, shift = part.k, trial_row_length(part.q), part.shift
+    k, ld, shift, upper = part.k, trial.step, part.shift, trial.upper
+    left = Var(part.diagonal[k])
     with loop(0, k) as step:
         i = k - 1 - step
         total = Var(upper[i * ld + k])
+        left.value -= total.value * trial.inverse_pivots[i] * total.value
         with loop(i + 1, k) as j:
             total.value -= upper[i * ld + j] * pilot[j]
-        pilot[i] = total.value * upper[k * ld + i]
+        pilot[i] = total.value * trial.inverse_pivots[i]
+    pilot[k] = balance_for(left.value / part.gram[0])
     pilot[0] += shift[k]
     with loop(1, k) as j:
         pilot[0] -= pilot[j] * shift[j]
 
 
 @kernel
-def find_pilot(part: RawState, trial: Floats, pilot: Floats) -> None:
+def find_pilot(part: RawState, trial: BlockedRows, pilot: Floats, crew: Crew) -> None:
     """Solve for rough coefficients of the one target, on the unshifted columns.
 
     part   in
     trial  scratch  as for `judge`
-    pilot  out      k values
+    pilot  out      k values, and then the balance of their residuals
+    crew   in/out
 
     Cost: that of `judge`.
     """
-    judge(part, 0.0, trial)
+    judge(part, 0.0, trial, crew)
     _substitute(part, trial, pilot)
 
 
 @vectorized()
-def take_residuals(panel: Panel, prefetcher: Prefetcher, pilot: Floats, shift: Floats) -> None:
-    """Replace y by y - X pilot, rounded once, and shift X.
+def take_residuals(
+    panel: Panel, prefetcher: Prefetcher, pilot: Floats, shift: Floats, balance: Floats
+) -> None:
+    """Replace y by y - X pilot, rounded once, shift X, and balance both.
 
-    panel         in/out  packed with no shift
-    prefetcher    in/out
-    pilot, shift  in
+    panel                  in/out  packed with no shift
+    prefetcher             in/out
+    pilot, shift, balance  in
 
     Cost: seven operations for each vector of values.
     """
@@ -72,11 +92,13 @@ def take_residuals(panel: Panel, prefetcher: Prefetcher, pilot: Floats, shift: F
             for row, total in zip(rows, sums, strict=True):
                 value = values.load(j * stride + row)
                 total.add(value, -pilot[j])
-                values.store(j * stride + row, value - shift[j])
+                values.store(
+                    j * stride + row, multiply_add(value, balance[j], -shift[j] * balance[j])
+                )
         for row, y, total, bound in zip(rows, targets, sums, bounds, strict=True):
             total.add(y, 1.0)
             total.add(splat(pilot[0]), -1.0)
-            values.store(k * stride + row, total.less(4.0 * bound.value).rounded())
+            values.store(k * stride + row, total.less(4.0 * bound.value).rounded() * balance[k])
 
 
 @vectorized()

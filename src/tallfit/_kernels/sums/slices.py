@@ -2,13 +2,15 @@
 
 import math
 
-from ..._jit import W, kernel
-from ..layout.panel import Panel, choose_tile, tile_count
+from ..._jit import HAS_SPARE_ADDERS, W, kernel
+from ..layout.panel import choose_tile, tile_count
 from ..layout.precision import FLOAT64_PRECISION
 from ..layout.state_layout import SINGLE, reset
 from ..methods import EXACT_SUMS, HOUSEHOLDER, RESIDUAL_SUMS, WAYS
 from ..products.gram import add_gram
 from ..products.householder import TILE_ROW, fold_panel, start_reflections
+from ..products.outer_gram import add_outer_gram
+from ..products.slabs import start_slabs
 from ..products.tiles import (
     EXACT,
     EXACT_WEIGHTED,
@@ -21,10 +23,17 @@ from ..products.tiles import (
 )
 from ..read.admission import blank_unused, weigh
 from ..read.checksum import book_rows
-from ..read.prefetch import Prefetcher
 from ..read.walk import Walk, load_tile
 from ..status import OK, STOPPED
-from ..tuning import WEIGH_IN_TILE
+from ..tuning import (
+    OUTER_RUN,
+    SHORT_PANEL,
+    WEIGH_IN_TILE,
+    has_short_panels,
+    sample_rows,
+    takes_outer_products,
+)
+from .balance import undo_balance
 from .peaks import BLANK_COLUMNS, EVERY_COLUMN, SHIFTED_COLUMNS, find_peaks, note_rounding
 from .pilot import take_residuals
 from .shifts import choose_shifts
@@ -53,15 +62,15 @@ def _fold_tile(walk: Walk, summer: Summer) -> None:
 
 
 @kernel
-def _add_triangle(panel: Panel, prefetcher: Prefetcher, summer: Summer) -> None:
+def _add_triangle(walk: Walk, summer: Summer) -> None:
     """Add R'R to the slice's sums exactly, by treating the rows of R as data.
 
-    panel, prefetcher  in/out
-    summer             in/out  its triangle is spent
+    walk    in/out
+    summer  in/out  its triangle is spent
 
     Cost: 4 k q^2 flops with one target.
     """
-    factor, ld, k = summer.triangle, summer.sums.ld, panel.k
+    panel, factor, ld, k = walk.panel, summer.triangle, summer.sums.ld, walk.panel.k
     for j in range(panel.triangle_end, panel.q):
         factor[k * ld + j] = math.sqrt(factor[k * ld + j])
     for row in range(0, k + 1, panel.capacity):
@@ -72,7 +81,7 @@ def _add_triangle(panel: Panel, prefetcher: Prefetcher, summer: Summer) -> None:
                 for i in range((rows + W - 1) & -W):
                     value = factor[(row + i) * ld + j + panel.offset] if i < rows else 0.0
                     panel.values[j * panel.stride + i] = value
-            add_gram(panel, prefetcher, EXACT, summer.bounds, summer.sums)
+            add_gram(panel, walk.prefetcher, EXACT, summer.bounds, summer.sums, walk.crew)
 
 
 @kernel
@@ -89,7 +98,7 @@ def _sum_tile(walk: Walk, summer: Summer, way: int) -> None:
     if summer.may_be_whole and panel.begin == 0:
         summer.may_be_whole = note_rounding(reader, panel, sums.precision)
     if way == RESIDUAL_SUMS:
-        take_residuals(panel, prefetcher, summer.pilot, sums.shift)
+        take_residuals(panel, prefetcher, summer.pilot, sums.shift, summer.balance)
     if notes.suspect_count:
         blank_unused(panel, notes)
     if way == MEASURE:
@@ -108,8 +117,35 @@ def _sum_tile(walk: Walk, summer: Summer, way: int) -> None:
             weigh(panel, prefetcher)
     if way == HOUSEHOLDER:
         _fold_tile(walk, summer)
+    elif arithmetic == PLAIN and takes_outer_products(panel.k, panel.q):
+        add_outer_gram(panel, prefetcher, summer.slabs, sums, walk.crew)
     else:
-        add_gram(panel, prefetcher, arithmetic, summer.bounds, sums)
+        add_gram(panel, prefetcher, arithmetic, summer.bounds, sums, walk.crew)
+
+
+@kernel
+def _sum_panels(walk: Walk, summer: Summer, way: int, run: int, start: int, stop: int) -> int:
+    """Add rows start..stop to the slice. Returns as `sum_slice` does.
+
+    walk, summer  in/out
+    run           in      the rows in a run of outer products; 0 for any others
+
+    Cost: as for `sum_slice`.
+    """
+    panel, slabs, height = walk.panel, summer.slabs, walk.panel.capacity
+    for row in range(start, stop, height):
+        if walk.cancelled[0]:
+            return STOPPED
+        if run:
+            slabs.opens_run = (row - start) % run == 0
+            slabs.closes_run = (row + height - start) % run == 0 or row + height >= stop
+        for tile in range(tile_count(panel)):
+            status = load_tile(walk, row, min(height, stop - row), tile)
+            if status != OK:
+                return status
+            _sum_tile(walk, summer, way)
+        book_rows(walk.notes, panel.rows, summer.sums)
+    return OK
 
 
 @kernel
@@ -126,32 +162,48 @@ def sum_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> in
     reset(SINGLE, sums, k, q)
     for j in range(q):
         sums.scale[j], sums.precision[j], summer.peaks[j] = summer.scale[j], FLOAT64_PRECISION, 0.0
+        summer.balance[j] = 1.0
     reader.scale, summer.may_be_whole = summer.scale, reader.has_narrow
+    is_outer = way < EXACT_SUMS and takes_outer_products(k, q)
+    is_paired = HAS_SPARE_ADDERS and is_outer and summer.may_pair != 0
+    balance, summer.error_gain = summer.balance, 1.0
     if way != MEASURE:
-        status = choose_shifts(walk, start, stop, way == EXACT_SUMS, sums.shift)
+        sample = sample_rows(k, stop - start, is_paired)
+        status = choose_shifts(walk, start, stop, sample, way == EXACT_SUMS, sums.shift, balance)
         if status != OK:
             return status
     if way >= EXACT_SUMS:
         for j in range(q):
             sums.shift[j] = 0.0 if summer.unshifted[j] else sums.shift[j]
     reader.shift = reader.no_shift if way == RESIDUAL_SUMS else sums.shift
+    if way == RESIDUAL_SUMS:  # which are balanced as they are taken
+        balance[k] = summer.pilot[k]
+        for j in range(0 if is_paired else q):
+            balance[j] = 1.0
+    elif is_paired:
+        reader.scale, reader.shift = summer.packed_scale, summer.packed_shift
+        for j in range(q):
+            reader.scale[j] = summer.scale[j] * balance[j]
+            reader.shift[j] = sums.shift[j] * balance[j]
     if way == HOUSEHOLDER:
         for i in range((k + 1) * sums.ld):
             summer.triangle[i] = 0.0
 
-    for row in range(start, stop, panel.capacity):
-        if walk.cancelled[0]:
-            return STOPPED
-        for tile in range(tile_count(panel)):
-            status = load_tile(walk, row, min(panel.capacity, stop - row), tile)
-            if status != OK:
-                return status
-            _sum_tile(walk, summer, way)
-        book_rows(walk.notes, panel.rows, sums)
+    if is_outer:
+        start_slabs(summer.slabs, panel, is_paired)
+    capacity = panel.capacity
+    is_short = is_outer and has_short_panels(k, q)
+    panel.capacity, run = (SHORT_PANEL, OUTER_RUN) if is_short else (capacity, capacity)
+    status = _sum_panels(walk, summer, way, run if is_outer else 0, start, stop)
+    panel.capacity = capacity
+    if status != OK:
+        return status
 
     if way == HOUSEHOLDER:
-        _add_triangle(panel, walk.prefetcher, summer)
+        _add_triangle(walk, summer)
     gram, diagonal, ld = sums.gram, sums.diagonal, sums.ld
     for i in range(k):
         diagonal[i], diagonal[ld + i] = gram[2 * i * ld + i], gram[(2 * i + 1) * ld + i]
+    if is_paired:
+        summer.error_gain = undo_balance(sums, balance, walk.crew)
     return OK

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine.passes.later_pass import multiply
 from ..statistics import quietly
 
 
@@ -45,7 +46,16 @@ class Covariance(NamedTuple):
         """directions x targets: the standard error of each d' effects, over sigma."""
         if self.meat is None:
             return np.linalg.norm(directions, axis=1)[:, None]
-        variances = np.sum(directions @ self.meat * directions, axis=-1)
+        if directions.size and max(directions.shape) <= min(
+            len(self.meat) // 8, 64
+        ):  # one product serves all the targets
+            outer = directions[:, :, None] * directions[:, None, :]
+            flat = [
+                each.reshape(len(each), directions.shape[1] ** 2) for each in (self.meat, outer)
+            ]
+            variances = multiply(flat[0], flat[1].T).T
+        else:
+            variances = np.sum(directions @ self.meat * directions, axis=-1)
         variances[np.abs(variances) <= self._rounding(directions)] = 0.0
         return np.where(self._is_defined(directions), np.sqrt(variances), np.nan).T
 

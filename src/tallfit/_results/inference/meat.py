@@ -9,10 +9,12 @@ from ..._engine.data.labels import Labels, add_by_code, concatenated, number_key
 from ..._engine.data.schema import Schema
 from ..._engine.linalg.factorisation import Unshifted
 from ..._engine.passes.first_pass import state_of
+from ..._engine.passes.later_pass import multiply
 from ..._kernels.methods import AUTO
+from ..._kernels.tuning import PIECE_BYTES
 
 #: With more, a State for each target costs more than one matrix product for them all.
-_FEW_TARGETS = 8
+FEW_TARGETS = 8
 
 
 def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -21,8 +23,8 @@ def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarr
     With `weights`, which is targets x rows and NaN in rows to leave out, it is 1 x k x rows.
     """
     m, (k, rows) = len(scores if weights is None else weights), scores.shape[1:]
-    if m > _FEW_TARGETS:
-        return _outer_sum_of_many(scores, weights)
+    if m > FEW_TARGETS and weights is None:
+        return scores @ scores.swapaxes(1, 2)
     total = np.zeros((m, k, k))
     for target in range(m if rows else 0):
         arrays = (scores[target].T,) if weights is None else (weights[target], scores[0].T)
@@ -31,15 +33,25 @@ def outer_sum(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarr
     return total
 
 
-def _outer_sum_of_many(scores: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    if weights is None:
-        return scores @ scores.swapaxes(1, 2)
-    used = ~np.isnan(weights).all(axis=0)
-    weights, shared = (each if used.all() else each[:, used] for each in (weights, scores[0]))
-    total = np.empty((len(weights), len(shared), len(shared)))
-    for i, column in enumerate(shared):
-        total[:, i, i:] = total[:, i:, i] = weights @ (shared[i:] * column).T
-    return total
+def packed_outer_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As `outer_sum` with weights, as one matrix product: the upper triangle x targets.
+
+    values  k x rows
+    """
+    used = ~np.isnan(weights[0])
+    values, weights = (each if used.all() else each[:, used] for each in (values, weights))
+    first, second = np.triu_indices(len(values))
+    step = max(PIECE_BYTES // (8 * weights.shape[1] + 1), len(values))
+    bands = [slice(start, start + step) for start in range(0, len(first), step)]
+    parts = [multiply(weights, (values[first[at]] * values[second[at]]).T) for at in bands]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def unpacked(triangle: np.ndarray, k: int) -> np.ndarray:
+    """targets x k x k, with the targets still adjacent in memory."""
+    places, upper = np.empty((k, k), int), np.triu_indices(k)
+    places[upper] = places.T[upper] = np.arange(len(triangle))
+    return np.moveaxis(triangle[places], -1, 0)
 
 
 class ClusterSums(NamedTuple):

@@ -16,9 +16,9 @@ from ..diagnostics.influence import Measures
 from ..model import Model
 from .clusters import clustered
 from .covariance import Covariance
-from .meat import ScoreRun, outer_sum
+from .meat import FEW_TARGETS, ScoreRun, outer_sum, packed_outer_sum, unpacked
 from .panel_hac import panel_hac
-from .scores import meat_noise, multipliers, score_map, score_pass, used_scores
+from .scores import meat_noise, score_map, score_pass, used_scores
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
@@ -28,6 +28,7 @@ class _Squares:
 
     def __init__(self) -> None:
         self._whole: Any = 0.0
+        self._packed: Any = None
         self._compact: dict[Any, CompactSquares] = {}
         self.undefined: list[np.ndarray] = []
 
@@ -39,17 +40,28 @@ class _Squares:
             if self._compact[key].add_rows(rows, weights):
                 return
             values = rows.compact.coordinates(rows, np.arange(rows.block.rows)).T
-        self._whole = self._whole + outer_sum(values[None], weights)
+        if len(weights) > FEW_TARGETS:
+            self._add_packed(packed_outer_sum(values, weights))
+        else:
+            self._whole = self._whole + outer_sum(values[None], weights)
+
+    def _add_packed(self, more: np.ndarray | None) -> None:
+        if self._packed is None:
+            self._packed = more
+        elif more is not None:
+            self._packed += more
 
     def add(self, other: "_Squares") -> "_Squares":
         self._whole, self.undefined = self._whole + other._whole, self.undefined + other.undefined
+        self._add_packed(other._packed)
         for key, more in other._compact.items():
             if self._compact.setdefault(key, more) is not more:
                 self._compact[key].add(more)
         return self
 
-    def total(self) -> np.ndarray:
-        return sum((each.total() for each in self._compact.values()), self._whole)
+    def total(self, k: int) -> np.ndarray:
+        dense = self._whole if self._packed is None else unpacked(self._packed, k)
+        return sum((each.total() for each in self._compact.values()), dense)
 
 
 def _heteroskedastic_part(
@@ -57,9 +69,11 @@ def _heteroskedastic_part(
 ) -> _Squares:
     squares = _Squares()
     for rows in pieces:
-        weights = multipliers(measures, rows) ** 2
-        if power:
-            weights /= measures.complement(rows) ** power  # NaN, and so dropped, at leverage one
+        # NaN, and so dropped, at leverage one.
+        factors = rows.weights / measures.complement(rows) ** (power / 2) if power else rows.weights
+        weights = np.divide(rows.residuals, measures.sigma, out=rows.residuals)
+        weights *= factors
+        weights *= weights
         if power and len(alone := np.flatnonzero(rows.leverage == 1)):
             values = (
                 rows.compact.coordinates(rows, alone) if rows.compact else rows.values[:, alone].T
@@ -74,7 +88,7 @@ def _heteroskedastic(model: Model, kind: str, df: float) -> Covariance:
     row_map = score_map(model, model.basis.whitener, leverage=power > 0)._replace(compact=True)
     task, source = partial(_heteroskedastic_part, power), model.require_source()
     squares = score_pass(model, source, row_map, task, _Squares.add, in_order=False)
-    meat = squares.total()
+    meat = squares.total(model.basis.size)
     if kind == "HC1":
         meat *= model.estimate.counts.copies / max(df, 1)
     undefined = np.concatenate(squares.undefined) if squares.undefined else None
