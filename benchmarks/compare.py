@@ -87,7 +87,7 @@ def main():
         "--docs",
         type=Path,
         metavar="FOLDER",
-        help="write the table into FOLDER/results.md; for main, also the headlines and the pictures",
+        help="write the table into FOLDER/results.md; for main, the headlines and pictures too",
     )
     arguments = parser.parse_args()
     suite, docs, start = arguments.suite, arguments.docs, time.monotonic()

@@ -168,7 +168,7 @@ def scikit_learn(X, y):
     return LinearRegression().fit(X, y)
 
 
-def _intercept_first(lists):
+def intercept_first(lists):
     width = lists.list.len().max()
     return np.roll(lists.list.to_array(width).to_numpy(), 1, axis=-1)
 
@@ -176,59 +176,9 @@ def _intercept_first(lists):
 def polars_ds(frame, names):
     import polars_ds as pds
 
-    return lambda: _intercept_first(
+    return lambda: intercept_first(
         frame.select(pds.lin_reg(*names, target="y", add_bias=True)).to_series()
     )[0]
-
-
-def polars_ds_groups(frame, names):
-    import polars_ds as pds
-
-    fit = pds.lin_reg(*names, target="y", add_bias=True).alias("coef")
-    return lambda: _intercept_first(frame.group_by("g").agg(fit).sort("g")["coef"])
-
-
-def polars_ds_rolling(frame, names, window):
-    import polars_ds as pds
-
-    fits = pds.rolling_lin_reg(*names, target="y", window_size=window, add_bias=True).alias("fit")
-    return lambda: _intercept_first(frame.select(fits).tail(1)["fit"].struct.field("coeffs"))[0]
-
-
-def polars_ols_rolling(frame, names, window):
-    import polars as pl
-    import polars_ols  # noqa: F401 (adds the least_squares namespace)
-
-    fits = pl.col("y").least_squares.rolling_ols(
-        *map(pl.col, names), window_size=window, add_intercept=True, mode="coefficients"
-    )
-    return lambda: np.roll([*frame.select(fits).item(-1, 0).values()], 1)
-
-
-def loop_over_targets(X, Y):
-    design, by_column = with_ones(X), np.ascontiguousarray(Y.T)
-
-    def run():
-        errors = []
-        for y in by_column:
-            present = ~np.isnan(y)
-            A, b = design.compress(present, axis=0), y[present]
-            inverse, products = np.linalg.inv(A.T @ A), A.T @ b
-            errors.append(
-                np.sqrt(
-                    inverse.diagonal()
-                    * (b @ b - products @ inverse @ products)
-                    / (len(b) - len(inverse))
-                )
-            )
-        return np.array(errors)
-
-    return run
-
-
-def lstsq_for_each_target(X, Y):
-    design = with_ones(X)
-    return lambda: [np.linalg.lstsq(design[~np.isnan(y)], y[~np.isnan(y)])[0] for y in Y.T]
 
 
 def counting(batches):

@@ -21,14 +21,15 @@ from ._errors import (
 from ._fitting.accumulator import Accumulator
 from ._fitting.decompositions import leverage, orthogonalize, qr
 from ._fitting.formula_fit import lm
-from ._fitting.many_fits import fit_each, fit_groups, fit_rolling
+from ._fitting.many_fits import fit_each, fit_groups, fit_rolling, fit_scan
+from ._fitting.many_formulas import lm_groups, lm_rolling
 from ._fitting.single import fit, fit_chunks
 from ._results.diagnostics.effect_values import Effect
 from ._results.diagnostics.influence import Influence
 from ._results.fit import Fit, anova
-from ._results.fits import Fits
 from ._results.inference.hypotheses import Anova, Contrast, FTest
 from ._results.inference.prediction import Interval
+from ._results.many.fits import Fits
 
 __version__ = "0.1.0"
 
@@ -61,8 +62,11 @@ __all__ = [
     "fit_each",
     "fit_groups",
     "fit_rolling",
+    "fit_scan",
     "leverage",
     "lm",
+    "lm_groups",
+    "lm_rolling",
     "orthogonalize",
     "qr",
 ]

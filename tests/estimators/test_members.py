@@ -4,53 +4,15 @@ import datetime
 import pickle
 import tracemalloc
 
-import exact
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from members import assert_member_equals_fit, quietly, roughened
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import hard_problems, ordinary, seeds
 
 import tallfit
-
-quietly = pytest.mark.filterwarnings("ignore::tallfit.RankWarning")
-
-
-def roughened(problem, seed):
-    """With gaps, and a stretch where a column is constant."""
-    rng = np.random.default_rng(seed)
-    X, y, n = problem.X.copy(), problem.y.copy(), len(problem.y)
-    y[rng.random(n) < 0.1] = X[rng.random(n) < 0.03, 0] = np.nan
-    start = rng.integers(n)
-    X[start : start + n // 4, -1] = problem.X[start, -1]
-    return rng, X, y, {"intercept": problem.intercept, "missing": "drop"}
-
-
-def assert_member_equals_fit(fits, member, X, y, weights, rows, options):
-    weights = np.ones(len(y)) if weights is None else weights
-    rows = rows[np.isfinite(X[rows]).all(axis=1) & np.isfinite(y[rows]) & (weights[rows] > 0)]
-    assert fits.nobs[member] == len(rows)
-    if not len(rows):
-        assert np.isnan([*fits.coef[member], fits.rss[member], fits.r2[member]]).all()
-        return
-    fit = tallfit.fit(X[rows], y[rows], weights=weights[rows], **options)
-    if not fit.rank:
-        assert fits.aliased[member].all()
-        return
-    if fit.cond > 1e11:  # so near the threshold of rank, either verdict on a column is right
-        assert abs(fits.rank[member] - fit.rank) <= 1
-        return
-    assert_array_equal(fits.aliased[member], fit.aliased)
-    assert (fits.rank[member], fits.df_resid[member]) == (fit.rank, fit.df_resid)
-    kept = ~fit.aliased
-    truth = exact.solve(
-        X[rows][:, kept[options["intercept"] :]], y[rows], weights[rows], options["intercept"]
-    )
-    exact.assert_promise(
-        fits.coef[member, kept], fits.stderr[member, kept], fits.sigma[member], truth
-    )
-    assert_allclose(fits.r2[member], fit.r2, atol=1e-6)
 
 
 @quietly
@@ -238,12 +200,11 @@ def test_refusals(rng):
         (lambda: tallfit.fit_rolling(X, y, 3), "3 coefficients need 4 rows"),
         (lambda: tallfit.fit_rolling(X, y, 5, min_rows=6), "min_rows is 6"),
         (lambda: tallfit.fit_rolling(X, y, 5, min_rows=0), "min_rows must be at least 1"),
-        (lambda: tallfit.fit_rolling(X, X, 5), "y has 2 columns"),
         (lambda: tallfit.fit_rolling(X, y, 5).fitted(lag=-1), "lag must be at least 0"),
         (lambda: tallfit.fit_groups(X, gap, -np.arange(20)), "row 8"),
         (lambda: tallfit.fit_groups(X, y, gap), "null label in row 8"),
         (lambda: tallfit.fit_groups(X, y, [0] * 19), "19 labels"),
-        (lambda: tallfit.fit_groups(X, y, X), "one column"),
+        (lambda: tallfit.fit_groups(X, y, np.tile(X, 3)), "one column"),
         (lambda: tallfit.fit_groups(X, y, [[1]] * 20), "hashable"),
         (lambda: tallfit.fit_groups(X, y, None), "groups is None"),
         (lambda: tallfit.fit_groups(X, y, [0] * 20).fitted(lag=1), "fit_rolling"),

@@ -151,3 +151,14 @@ def test_aliased_columns_in_any_block(rng, intercept, stable_method):
     kept = np.delete(X, gone, axis=1)
     coef = np.linalg.lstsq(with_ones(kept) if intercept else kept, y, rcond=None)[0]
     assert_allclose(fit.coef[~fit.aliased], coef, atol=1e-12)
+
+
+@pytest.mark.parametrize("level", [2.4, 0.7, 1.3])
+def test_the_errors_of_like_columns_do_not_add_up(level):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.choice([-level, level], size=(2048, 1023)), 2, axis=0)
+    for noise in (0.12, 0.17, 0.25):
+        y = X.sum(axis=1) + noise * level * 32 * rng.normal(size=len(X))
+        fit = tallfit.fit(X, y)
+        residuals = y - X.astype(np.longdouble) @ fit.coef[1:] - fit.coef[0]
+        assert fit.rss == pytest.approx(float(residuals @ residuals), rel=4e-13, abs=0)

@@ -16,11 +16,18 @@ class Counts(NamedTuple):
     rows      that were used, which bounds the rank
     copies    the observations that those rows stand for
     absorbed  degrees of freedom taken by effects that are not among the columns
+
+    Under discounts there are two more:
+
+    effective  the copies that the rows are worth, (Σd)² / Σd²
+    discounts  Σd, in the units of the norms
     """
 
     rows: Any
     copies: Any
     absorbed: Any = 0
+    effective: Any = None
+    discounts: Any = None
 
 
 class Estimate(ABC):
@@ -65,6 +72,11 @@ class Estimate(ABC):
     @property
     @abstractmethod
     def explained_norm(self) -> np.ndarray: ...
+
+    @property
+    def meat(self) -> np.ndarray | None:
+        """The covariance of the effects over sigma², unless it is the identity."""
+        return None
 
     @property
     def absorbed_norm(self) -> Any:

@@ -9,13 +9,19 @@ from .._estimators.ols import least_squares
 from .._input.formula.formula_design import FormulaDesign
 from .._input.formula.learning import learn
 from .._input.formula.lost_values import warn_of_lost_values
-from .._input.formula.parse.parsing import parse
+from .._input.formula.parse.parsing import ParsedFormula, parse
 from .._input.formula.unused_levels import without_unused_levels
 from .._input.options import check_options, drops_singletons
-from .._input.sources.batches import as_batches
+from .._input.sources.batches import Batches, as_batches
 from .._results.fit import Fit
 from .._results.model import Model
 from .steps import absorbed_model, checked_fit, required_state
+
+
+def parsed_formula(formula: str, batches: Batches) -> ParsedFormula:
+    """Names that are not columns are the caller's variables."""
+    caller = calling_frame()[0]
+    return parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
 
 
 def lm(
@@ -40,8 +46,8 @@ def lm(
     """
     options = check_options(True, method, missing, threads, progress)
     drops = drops_singletons(singletons)
-    caller, batches = calling_frame()[0], as_batches(data)
-    parsed = parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
+    batches = as_batches(data)
+    parsed = parsed_formula(formula, batches)
     options, cached = options._replace(intercept=parsed.intercept), batches.with_label_cache()
 
     def fitted(design: FormulaDesign) -> Model:
@@ -61,7 +67,7 @@ def lm(
         source = design.source(cached, weights)
         prepare = model.within.absorption.within if model.within else as_it_is
         if narrower := without_unused_levels(
-            design, source, model.state, options.execution, prepare
+            design, source, model.state.nobs, model.state.tally.rows, options.execution, prepare
         ):
             model = fitted(narrower)
     return checked_fit(model)

@@ -125,6 +125,8 @@ def shared(task: Any) -> Callable[..., None]:
         arguments.append(field_at(offset, each.annotation))
         offset += words_of(each.annotation)
 
+    assert offset <= CREW_WORDS, f"{task.__name__} has too many arguments"
+
     def run(crew: Crew, number: int) -> None:
         call(task, number, *(each.__get__(crew) for each in arguments))
 

@@ -70,8 +70,8 @@ class Vec:
     def __bool__(self) -> bool:
         raise TypeError("a register has no value at compile time: use when() or select()")
 
-    def lane(self, number: int) -> Any:
-        return Vec(emitter.builder.extract_element(self.ir, I32(number)))
+    def lane(self, number: Any) -> Any:
+        return Vec(emitter.builder.extract_element(self.ir, register(number).ir))
 
     def cast(self, instruction: str, element: Any) -> Any:
         kind = ir.VectorType(element, self.lanes) if self.lanes else element

@@ -40,6 +40,8 @@ ROW_STEP = ROW_VECTORS * W
 TARGET_TILE = 120
 COLUMN_BLOCK = 120
 
+#: Past this many columns, a panel's float64 sums outgrow L2, and a State is dear to make and merge.
+CREW_COLUMNS = 500
 #: Rows of a panel, rows of a State, and strips of Gram tiles in one shared task.
 PACKED_ROWS, STATE_ROWS, SHARED_STRIPS = 64, 32, 20
 
@@ -105,7 +107,7 @@ def takes_outer_products(k: int, q: int) -> bool:
 @inline
 def has_short_panels(k: int, q: int) -> bool:
     """Whether outer tiles do better to keep a run's sums in L2 than its rows."""
-    return (q <= 500) & (q - k <= TARGET_TILE)
+    return (q <= CREW_COLUMNS) & (q - k <= TARGET_TILE)
 
 
 @inline
@@ -147,13 +149,25 @@ PIECE_BYTES = 2 << 20
 STAGED_TARGETS = 48
 #: Members with more columns are solved one by one: a stack of them would outgrow the cache.
 STACK_COLUMNS = 24
+#: Targets of rolling windows that are stacked at once.
+ROLLING_TARGETS = 32
+#: Varying columns that are read together: whole cache lines of a row, even of int8.
+VARYING_BAND = 512
+#: With so many classes of targets, and so few rows, each thread takes whole classes.
+CLASSES_FOR_THREADS, SHORT_CLASS_ROWS = 8, 1 << 16
+#: A State for each key costs about this many of them, with those that the threads are making.
+STATES_HELD = 4
+#: Rows of a piece for each key that is scattered through it, to repay that key's State.
+ROWS_PER_KEY = 32
+
+
+def is_worth_stacking(k: int, m: int) -> bool:
+    """Many targets fill the vectors by themselves."""
+    return k <= STACK_COLUMNS and m < W
 
 
 #: How many Gram matrices' worth of work one sweep of an explicit QR is.
 QR_EFFORT = 3.0
-
-
-CREW_COLUMNS = 500
 
 
 def needs_crew(rows: int, k: int) -> bool:
@@ -176,18 +190,18 @@ def row_nanoseconds(k: int, m: int) -> float:
 GATHER_EFFORT = 4.0
 
 
-def member_nanoseconds(k: int) -> float:
+def member_nanoseconds(k: int, m: int) -> float:
     """Roughly what a fit costs one core, its rows apart."""
-    return 400 + 10 * k * k + 0.1 * k**3
+    return 400 + 10 * k * k + 0.1 * k**3 + m * k * (2 + 0.3 * k)
 
 
-def window_nanoseconds(k: int) -> float:
-    return 3 * k * k + 0.2 * k**3
+def window_nanoseconds(k: int, m: int) -> float:
+    return (3 + 0.2 * k) * k * (k + 2 * (m - 1))
 
 
-def rolling_step(window: int, k: int, expands: bool) -> int:
+def rolling_step(window: int, k: int, q: int, expands: bool) -> int:
     """Windows in a run: enough to repay its middle, few enough to keep its suffixes in L2."""
-    floor = max(4, min(64, 8192 // (k * k)))
+    floor = max(4, min(64, 8192 // (k * q)))
     return min(window, 16 * floor if expands else max(floor, int(2 * window**0.5)))
 
 

@@ -99,6 +99,11 @@ class Fit(Immutable):
         return statistics.t_pvalue(self.tvalues, self._covariance.df)
 
     @lazy
+    def log10_pvalues(self) -> np.ndarray:
+        """Their logarithms, which are finite where they underflow."""
+        return statistics.t_log10_pvalue(self.tvalues, self._covariance.df)
+
+    @lazy
     @statistics.quietly
     def cov(self) -> np.ndarray:
         """coefficients x coefficients: the covariance of the estimates."""
@@ -138,9 +143,10 @@ class Fit(Immutable):
         return int(self._model.estimate.counts.absorbed)
 
     @property
-    def df_resid(self) -> int:
-        """nobs - rank - df_absorbed."""
-        return int(statistics.df_resid(self._model.estimate))
+    def df_resid(self) -> Any:
+        """nobs - rank - df_absorbed; under a half-life, a fraction."""
+        estimate = self._model.estimate
+        return (int if estimate.meat is None else float)(statistics.df_resid(estimate))
 
     @lazy
     def rss(self) -> Any:
@@ -237,11 +243,12 @@ class Fit(Immutable):
     def _repr_html_(self) -> str:
         return self.summary().html
 
-    def to_dict(self) -> dict[str, np.ndarray]:
-        """The coefficient table as 1-D columns, ready for any table library."""
+    def to_dict(self, level: float | None = None) -> dict[str, np.ndarray]:
+        """The coefficient table as 1-D columns, with confidence limits if given their level."""
         names, targets = self._model.names, self.targets
         columns = {} if self._flat else {"target": np.repeat(targets, len(names))}
-        values = self.coef, self.stderr, self.tvalues, self.pvalues
+        values = [self.coef, self.stderr, self.tvalues, self.pvalues]
+        values += [] if level is None else [*self.conf_int(level).swapaxes(0, 1)]
         return columns | long_table(names, *(each.T for each in values))
 
     # Other fits from the same sums
@@ -267,7 +274,7 @@ class Fit(Immutable):
             raise InputError("select was given a column twice. List each one once.")
         selected = model.subset(chosen, list(range(model.state.schema.m)), self._flat)
         check_model(selected)
-        return Fit(selected)
+        return Fit(selected, Covariance.own(selected.estimate))
 
     def on(self, data: Any, y: Any = None, weights: Any = None, *, absorb: Any = None) -> "Fit":
         """This fit with its rows back: `on(X, y, weights)`, `on(chunks)`, or `on(data)` after `lm`.

@@ -13,7 +13,14 @@ quietly = np.errstate(all="ignore")
 
 def df_resid(estimate: Estimate) -> np.ndarray:
     counts = estimate.counts
-    return counts.copies - counts.absorbed - estimate.rank
+    rows = counts.copies if counts.effective is None else counts.effective
+    return rows - counts.absorbed - estimate.rank
+
+
+def df_tests(estimate: Estimate) -> np.ndarray:
+    """Discounts may leave a fraction of a degree of freedom, which supports no test."""
+    df = df_resid(estimate)
+    return df if estimate.counts.effective is None else np.where(df >= 1, df, np.nan)
 
 
 def df_model(estimate: Estimate) -> np.ndarray:
@@ -57,14 +64,17 @@ def tvalues(estimate: Estimate, gaps: np.ndarray, stderr: np.ndarray, unit: Any)
     unit  the classical standard error if sigma were 1
     """
     statistic = np.divide(gaps, stderr, out=np.full(stderr.shape, np.nan), where=stderr > 0)
-    if not is_exact_fit(estimate).any():
+    if is_exact_fit(estimate).any():
+        effect = np.where(np.isnan(stderr), np.nan, gaps / unit)
+        statistic = beyond_rounding(estimate, statistic, effect)
+    if estimate.counts.effective is None:
         return statistic
-    return beyond_rounding(estimate, statistic, np.where(np.isnan(stderr), np.nan, gaps / unit))
+    return np.where(np.isnan(df_tests(estimate)), np.nan, statistic)
 
 
 @quietly
-def rss(estimate: Estimate) -> np.ndarray:
-    return estimate.residual_norm**2
+def rss(estimate: Estimate, unit: Any = None) -> np.ndarray:
+    return (estimate.residual_norm if unit is None else estimate.residual_norm * unit) ** 2
 
 
 def _explained_norm(estimate: Estimate) -> np.ndarray:
@@ -97,7 +107,10 @@ def adj_r2(estimate: Estimate) -> np.ndarray:
         np.hypot(_explained_norm(estimate), estimate.residual_norm),
     )
     constant = 1 if counts.absorbed else estimate.centred
-    return 1 - (estimate.sigma / total_norm) ** 2 * (counts.copies - constant)
+    freedom = counts.copies - constant
+    if counts.effective is not None:
+        freedom = counts.discounts * (1 - constant / counts.effective)
+    return 1 - (estimate.sigma / total_norm) ** 2 * freedom
 
 
 @quietly
@@ -108,7 +121,8 @@ def fvalue(estimate: Estimate) -> np.ndarray:
 
 @quietly
 def loglik(estimate: Estimate, log_weight: float) -> np.ndarray:
-    n = estimate.counts.copies
+    """NaN under discounts, which are no model of the errors."""
+    n = estimate.counts.copies if estimate.counts.effective is None else np.nan
     log_variance = 2 * np.log(estimate.residual_norm) - np.log(n)
     return (log_weight - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
 
@@ -130,6 +144,24 @@ def t_pvalue(tvalue: Any, df: Any) -> np.ndarray:
     from scipy.special import stdtr  # late: importing SciPy costs more than most fits
 
     return 2 * stdtr(df, -np.abs(tvalue))
+
+
+@quietly
+def t_log10_pvalue(tvalue: np.ndarray, df: Any) -> np.ndarray:
+    """Where p underflows, from the series of the incomplete beta function in df / t²."""
+    from scipy.special import betaln
+
+    result = np.log10(t_pvalue(tvalue, df))
+    if (tiny := (result < -280) & np.isfinite(tvalue)).any():
+        size, half = np.abs(tvalue[tiny]), np.broadcast_to(df, tiny.shape)[tiny] / 2
+        log_ratio = 2 * np.log(size) - np.log(2 * half)  # t² / df itself may overflow
+        term = series = np.ones(len(size))
+        for n in range(8):  # each term is under a hundredth of the last
+            term = term * -(n + 0.5) / (half + 1 + n) * np.exp(-log_ratio)
+            series = series + term
+        powers = np.logaddexp(0, -log_ratio) / 2 - half * np.logaddexp(0, log_ratio)
+        result[tiny] = (powers + np.log(series / half) - betaln(half, 0.5)) / math.log(10)
+    return result
 
 
 def t_quantile(level: float, df: Any) -> np.ndarray:

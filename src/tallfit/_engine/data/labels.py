@@ -120,6 +120,23 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
     return Labels(codes, labels[first_rows], tuple(dict.fromkeys(declared.values())))
 
 
+def crossed(parts: Sequence[Labels]) -> Labels:
+    """One label for each combination that occurs. Its levels are records."""
+    if len(parts) == 1:
+        return parts[0]
+    codes, null = parts[0].codes.astype(np.int64), parts[0].codes < 0
+    for part in parts[1:]:
+        null |= part.codes < 0
+        codes, first_rows = number_values(np.where(null, -1, codes * len(part.levels) + part.codes))
+    is_real = ~null[first_rows]
+    if not is_real.all():
+        codes = np.where(is_real, np.cumsum(is_real) - 1, -1).take(codes)
+    levels = np.empty(is_real.sum(), [(f"f{j}", part.levels.dtype) for j, part in enumerate(parts)])
+    for j, part in enumerate(parts):
+        levels[f"f{j}"] = part.levels[part.codes[first_rows[is_real]]]
+    return Labels(codes, levels)
+
+
 def group_rows(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     """(order, bounds): order[bounds[g]:bounds[g + 1]] are group g's rows, in input order."""
     order = np.empty(len(labels.codes), np.int64)

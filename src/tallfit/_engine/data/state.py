@@ -160,6 +160,30 @@ class State:
         """Their weighted norms about an origin."""
         return np.hypot(self.spreads(), (self.means() - origin) * self.root_total_weight)
 
+    def summed_norms(self) -> np.ndarray:
+        """Their weighted norms as they were summed, which the sums' rounding goes by."""
+        return self.shifted_norms()[1:] / self.scale[1:] / self.root_weight_scale
+
+    def are_targets_in_range(self) -> np.ndarray:
+        """Whether each one's sums are clear of overflow and underflow."""
+        return np.abs(np.log2(self.shifted_norms()[self.k :])) < 250
+
+    def weight_roots(self, weights: np.ndarray) -> np.ndarray:
+        """What a row of forms is multiplied by, for its products to be in the units of the sums."""
+        return np.sqrt(weights * self.weight_scale)
+
+    def without(self, sums: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each set of rows, of which these are the sums and squares in the State's own units:
+
+        the largest share of a column that they hold; and X's `spreads` and `norms` in the others.
+        """
+        all_sums, all_squares = self._pairs[0, [0, self.k], : self.k]
+        left, unit = all_sums - sums, 1 / self.scale[1 : self.k] / self.root_weight_scale
+        weight, means = left[:, :1], left / left[:, :1]
+        spreads = np.sqrt(all_squares - squares - left * means)[:, 1:]
+        norms = np.hypot(spreads, (means + self.shift[: self.k])[:, 1:] * np.sqrt(weight))
+        return (squares / all_squares).max(axis=1), spreads * unit, norms * unit
+
     def left_of(self, raw: "State", dropped: int) -> "State":
         """These sums, as what is left of another State's columns, whose rounding they keep."""
         left, own = self.copy(), self.norms()[: self.k - 1]
@@ -220,6 +244,13 @@ class State:
         wide._table[: layout.GRAM, wide.k :] = self._table[: layout.GRAM, self.k :]
         wide._pairs[:, wide.k, wide.k :] = self._pairs[:, self.k, self.k :]
         wide.precision[: wide.k][others] = precision
+        return wide
+
+    def with_blank_targets(self, m: int) -> "State":
+        """These sums of X, beside those of m targets that are all zero."""
+        wide = State.empty(Schema(self.schema.p, m, flat_target=False), self.method)
+        wide.data[layout.NOBS_WORD] = self.nobs
+        wide._table[:, : self.k] = self._table[:, : self.k]
         return wide
 
     def narrowed(self, schema: Schema, places: np.ndarray) -> "State":

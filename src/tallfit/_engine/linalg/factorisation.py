@@ -11,6 +11,7 @@ from ..._kernels.solve.elimination import unshift
 from ..._kernels.solve.factor_layout import workspace_rows
 from ..._kernels.solve.relations import bound_relations
 from ..._kernels.solve.substitution import solve
+from ..._kernels.solve.whitening import whiten_sums, whitening_rows
 from ..._kernels.tuning import is_small_solve
 from ..data.aligned import empty_words
 from ..data.state import State, symmetric
@@ -56,12 +57,14 @@ class _Workspace:
 class Factorisation(_Workspace):
     """G = L D L', with the `solution` that follows from it. It is made once.
 
-    It is in double-double, unless G is wide and float64 proves enough.
+    It is in double-double, unless G is wide, float64 proves enough, and it is not wanted `exactly`.
     """
 
     __slots__ = ("intercept", "solution")
 
-    def __init__(self, state: State, intercept: bool, threads: int | None = 1) -> None:
+    def __init__(
+        self, state: State, intercept: bool, threads: int | None = 1, exactly: bool = False
+    ) -> None:
         work_size, solution_size = _sizes(state.k, state.q)
         self.state, self.intercept = state, intercept
         self._work = work = empty_words(work_size)
@@ -69,7 +72,7 @@ class Factorisation(_Workspace):
         if is_small_solve(state.k, state.q):
             solve(state.data, work, intercept, solution)
         else:
-            solve_wide(state, intercept, work, solution, threads)
+            solve_wide(state, intercept, work, solution, threads, exactly)
 
     @property
     def inverse_pivots(self) -> np.ndarray:
@@ -106,6 +109,13 @@ class Factorisation(_Workspace):
         left = self._row(factor_layout.RESIDUAL)[k:] + self._row(factor_layout.RESIDUAL + 1)[k:]
         norms = np.sqrt(np.append(own, left.clip(0.0))) / scale / state.root_weight_scale
         return np.abs(coefficients) * scale[: k - 1] / scale[:, None], norms
+
+    def whitened(self, other: State) -> np.ndarray:
+        """Another State's X'X in this one's orthonormal basis. It must be made `exactly`."""
+        k = self.state.k
+        out = np.empty((whitening_rows(k), k))
+        whiten_sums(SINGLE, self.state.data, self._work, self.intercept, other.data, out)
+        return symmetric(out[:k].T)
 
     def allowances(self) -> np.ndarray:
         """How far a row like the fitted ones may break each aliased column's relation."""

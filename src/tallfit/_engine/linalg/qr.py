@@ -13,7 +13,7 @@ from ..._kernels.tuning import QR_EFFORT, SLOW_NANOSECONDS, square_panel_rows
 from ..data.block import Block
 from ..data.column_groups import Deferred, read_all
 from ..passes.first_pass import state_of_source
-from ..passes.later_pass import check_rows
+from ..passes.row_checks import check_rows
 from ..passes.source import BlockSource, Execution
 from ..passes.threads import run_each
 from ..passes.workspace import failure, open_walk

@@ -39,13 +39,17 @@ def solve_plainly(
 
 
 def solve_wide(
-    state: State, intercept: bool, work: np.ndarray, solution: np.ndarray, threads: int | None
+    state: State,
+    intercept: bool,
+    work: np.ndarray,
+    solution: np.ndarray,
+    threads: int | None,
+    exactly: bool,
 ) -> None:
     k, m = state.k, state.schema.m
+    tries_float64 = tuning.is_worth_plain_solve(k, m) and not exactly
     with crew_of(threads if tuning.is_worth_sharing_solve(k, m) else 1) as crew:
-        if tuning.is_worth_plain_solve(k, m) and solve_plainly(
-            state, intercept, work, solution, crew
-        ):
+        if tries_float64 and solve_plainly(state, intercept, work, solution, crew):
             return
         scratch = np.empty(blocked_words(k))
         for start, stop in _blocks(k, tuning.EXACT_SOLVE_BLOCK):

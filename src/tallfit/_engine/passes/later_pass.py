@@ -1,32 +1,32 @@
 """Later passes: results for each row, or sums of them, checked against the fitted rows."""
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._kernels.layout.state_layout import HEADER
-from ..._kernels.read.walk import scan_rows
 from ..data.block import Block
 from ..data.schema import Schema
 from ..data.tally import Tally
 from ..sparse.sparse_map import Mapper
 from .row_map import RowMap, RowValues, changed
 from .source import BlockSource, Execution, Source, reduce_block
-from .workspace import failure, open_walk
 
 T = TypeVar("T")
 
 
-def _checked_pass(
+def checked_pass(
     source: Source,
-    row_map: RowMap,
+    expected: Tally | None,
+    columns: int,
     task: Callable[[Block, np.ndarray], T],
     merge: Callable[[T, T], T],
     execution: Execution,
     in_order: bool = True,
 ) -> T | None:
-    expected, columns = row_map.expected, row_map.state.q
+    """`task` counts its rows in the header that it is given. Blocks must have this many columns."""
 
     def counted(block: Block) -> tuple[Tally, T]:
         if expected and (block.schema.q != columns or block.first_row + block.rows > expected.rows):
@@ -43,25 +43,6 @@ def _checked_pass(
     if expected and not (tally and tally.matches(expected, in_order or not source.may_reorder)):
         raise changed()
     return result
-
-
-def check_rows(
-    block: Block, drops: bool, threads: int | None, expected: Tally | None = None
-) -> Tally:
-    """Read the rows only to refuse bad ones, and to take or verify their checksum."""
-
-    def task(part: Block) -> Tally:
-        header = np.zeros(HEADER)
-        for piece in part.pieces():
-            walk = open_walk(piece, drops)
-            if status := scan_rows(walk, piece.rows, header):
-                raise changed() if expected else failure(status, walk, piece, drops)
-        return Tally.read(header)
-
-    tally = reduce_block(block, task, Tally.then, threads)
-    if expected and tally != expected:
-        raise changed()
-    return tally
 
 
 def reduce_rows(
@@ -82,7 +63,9 @@ def reduce_rows(
     def of_part(block: Block, header: np.ndarray) -> T:
         return task(block, mapper.over(block, header))
 
-    return _checked_pass(source, row_map, of_part, merge, execution, in_order)
+    return checked_pass(
+        source, row_map.expected, row_map.state.q, of_part, merge, execution, in_order
+    )
 
 
 def all_results(rows: RowValues) -> np.ndarray:
@@ -121,7 +104,7 @@ def collect_rows(
                 out[:, at : at + results.block.rows] = own.reshape(width, -1)
         return [out] if whole is None else []
 
-    pieces = _checked_pass(source, row_map, task, lambda a, b: a + b, execution)
+    pieces = checked_pass(source, row_map.expected, row_map.state.q, task, operator.add, execution)
     return np.concatenate(pieces or [np.empty((width, 0))], axis=1) if whole is None else whole
 
 
@@ -135,10 +118,14 @@ def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     )
 
 
-def used_rows(block: Block) -> np.ndarray:
+def used_rows(block: Block, threads: int | None = 1) -> np.ndarray:
     """Which rows of a readable block are neither dropped nor weightless."""
     weighing = RowMap.unscaled(block.schema, with_weights=True)
-    return np.concatenate([each.weights > 0 for each in weighing.over(block, np.zeros(HEADER))])
+
+    def of_part(part: Block) -> list[np.ndarray]:
+        return [each.weights > 0 for each in weighing.over(part, np.zeros(HEADER))]
+
+    return np.concatenate(reduce_block(block, of_part, operator.add, threads))
 
 
 def first_column(source: Source, execution: Execution) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A fit for each group of rows."""
+"""A fit for each group of rows that are in memory."""
 
 from itertools import pairwise
 
@@ -6,27 +6,27 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
-from ..._engine.data.schema import Schema
 from ..._engine.passes.first_pass import state_on_threads
-from ..._engine.passes.threads import run_each, this_thread
+from ..._engine.passes.source import BlockSource
+from ..._engine.passes.threads import run_each
 from ..._kernels import tuning
-from ..._kernels.layout.solution_layout import solution_size
-from ..._kernels.layout.state_layout import SINGLE
-from ..._kernels.many.member_fits import solve_into, solver_words
+from ..._kernels.layout.state_layout import state_size
+from ..._kernels.many.member_solves import solve_states
 from ..._kernels.methods import AUTO
+from ..._lazy import lazy
+from .keyed_groups import solve_keyed, sum_by_key
 from .partition import (
-    Application,
-    Members,
-    Partition,
+    GroupOrder,
+    RowPartition,
     SolveOptions,
-    apply_by_row,
-    in_group_order,
     member_task_count,
+    refuse_lag,
     solve_members,
 )
+from .solutions import Destination, Solutions
 
 
-class Groups(Partition):
+class Groups(RowPartition):
     """A member for each label. A row with no label is in none."""
 
     noun = "groups"
@@ -34,39 +34,68 @@ class Groups(Partition):
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
 
-    def keys(self, schema: Schema) -> np.ndarray:
-        return self._labels.levels
+    @classmethod
+    def of_all(cls, rows: int) -> "Groups":
+        return cls(Labels(np.zeros(rows, np.int64), np.zeros(1)))
 
-    def solve(self, block: Block, options: SolveOptions) -> Members:
-        block, bounds = in_group_order(block, self._labels)
-        k, sizes = block.schema.k, np.diff(bounds)
-        out = np.empty((len(sizes), solution_size(k, 1)))
-        large, spans = _divide(sizes, k)
-        for group in large:
-            _solve_large(block.cut(int(bounds[group]), int(bounds[group + 1])), options, out[group])
+    @lazy
+    def _order(self) -> GroupOrder:
+        return GroupOrder.of(self._labels, len(self._labels.codes))
+
+    def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        """Columns that must be computed are made a piece at a time, if the States are smaller."""
+        schema, count = block.schema, len(self._labels.levels)
+        words = count * state_size(schema.k, schema.q) * (classes.max() + 1)
+        if block.deferred_bytes * block.rows <= max(
+            tuning.STATES_HELD * 8 * words, tuning.PIECE_BYTES
+        ):
+            return super().solve(block, classes, options)
+        labelled = block._replace(labels=(Labels(self._labels.codes, np.arange(count)),))
+        found = sum_by_key(BlockSource(labelled), True, options.execution)
+        assert found
+        return solve_keyed(found.states, range(count), schema, options)
+
+    def new_solutions(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        schema, count = block.schema, len(self._labels.levels)
+        return Solutions(
+            count, schema.k, classes, options.intercept, schema.flat_target, options.has_bases
+        )
+
+    def solve_class(self, block: Block, out: Destination, threads: int | None) -> None:
+        block, bounds, k, m = (
+            self._order.of_block(block),
+            self._order.bounds,
+            block.schema.k,
+            block.schema.m,
+        )
+        large, spans = _divide(np.diff(bounds), k, m)
+        is_slow = tuning.member_nanoseconds(k, m) > tuning.SLOW_NANOSECONDS
+        for group in large:  # on all the threads, as `fit` would
+            rows = block.cut(int(bounds[group]), int(bounds[group + 1]))
+            summed = state_on_threads(rows, AUTO, True, threads).data, np.array([group])
+            run_each(lambda own: solve_states(out.solver(False), *own), [summed], threads, is_slow)
 
         def solve_small(span: tuple[int, int]) -> None:
-            first, last = span
-            solve_members(block, False, bounds[first : last + 1], options, out[first:last])
+            solve_members(block, False, bounds[span[0] : span[1] + 1], np.arange(*span), out)
 
         if spans:
-            run_each(solve_small, spans, options.threads, _is_slow(k))
-        return Members.of(out, k, options)
+            run_each(solve_small, spans, threads, is_slow)
 
-    def apply(
-        self, block: Block, application: Application, threads: int | None
-    ) -> tuple[np.ndarray, int]:
-        return apply_by_row(block, application, self._labels.codes, threads)
+    def members_of_rows(self, rows: int, lag: int) -> np.ndarray:
+        refuse_lag(lag)
+        return self._labels.codes
+
+    def member_block(self, block: Block, member: int, target: int) -> Block:
+        return block.gathered(self.rows_of(member), target)
+
+    def rows_of(self, member: int) -> np.ndarray:
+        return self._order.rows(*self._order.bounds[member : member + 2])
 
 
-def _is_slow(k: int) -> bool:
-    return tuning.member_nanoseconds(k) > tuning.SLOW_NANOSECONDS
-
-
-def _divide(sizes: np.ndarray, k: int) -> tuple[list[int], list[tuple[int, int]]]:
+def _divide(sizes: np.ndarray, k: int, m: int) -> tuple[list[int], list[tuple[int, int]]]:
     """The groups that are each worth more than a task, and even spans of the others."""
-    summing = sizes * tuning.row_nanoseconds(k, 1)
-    costs = summing * tuning.GATHER_EFFORT + tuning.member_nanoseconds(k)
+    summing = sizes * tuning.row_nanoseconds(k, m)
+    costs = summing * tuning.GATHER_EFFORT + tuning.member_nanoseconds(k, m)
     share = costs.sum() / member_task_count(costs.sum())
     large = np.flatnonzero((costs > share) & (summing > tuning.INLINE_NANOSECONDS))
     costs[large] = 0
@@ -74,14 +103,3 @@ def _divide(sizes: np.ndarray, k: int) -> tuple[list[int], list[tuple[int, int]]
     even = np.searchsorted(running, np.arange(share, running[-1], share))
     cuts, alone = np.unique([0, *even, *large, *(large + 1), len(sizes)]), set(large.tolist())
     return large.tolist(), [span for span in pairwise(cuts.tolist()) if span[0] not in alone]
-
-
-def _solve_large(rows: Block, options: SolveOptions, out: np.ndarray) -> None:
-    """Sum one group on all the threads, as `fit` would."""
-    state, k = state_on_threads(rows, AUTO, drops=True, threads=options.threads), rows.schema.k
-    memory, settings = np.empty(solver_words(k, False)), (options.intercept, options.probes)
-
-    def task(own: np.ndarray) -> None:
-        solve_into(SINGLE, state.data, *settings, this_thread.cancelled, memory, own)
-
-    run_each(task, [out], options.threads, _is_slow(k))

@@ -1,62 +1,34 @@
 """Partitions: the ways to divide one Block's data among many fits, the *members*."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels, group_rows
-from ..._engine.data.schema import Schema
+from ..._engine.passes.row_checks import targets_by_class
+from ..._engine.passes.source import Execution
 from ..._engine.passes.threads import run_each
 from ..._engine.passes.workspace import failure, open_walk
 from ..._errors import InputError
 from ..._kernels import tuning
-from ..._kernels.many.member_fits import fit_members, member_words
+from ..._kernels.layout.state_layout import state_size
+from ..._kernels.many.member_sums import fit_members
 from ..._kernels.methods import AUTO
-from ..._kernels.rowwise.apply_members import apply_members
 from ..._kernels.sums.summer import summer_words
-from ..ols import LeastSquares
-
-NO_PROBES = np.zeros((0, 0))
+from ..estimate import Estimator
+from ..ols import least_squares
+from .solutions import Destination, Solutions
 
 
 class SolveOptions(NamedTuple):
-    """How members are solved. With `probes`, each has its probe in place of its coefficients."""
+    """With `has_bases`, each member keeps what gives its rows' coordinates."""
 
     intercept: bool
-    threads: int | None
-    probes: bool = False
-
-
-class Members(NamedTuple):
-    """A row for each member's solution, and the numbers of those that are short of full rank."""
-
-    solutions: np.ndarray
-    deficient: np.ndarray
-
-    @classmethod
-    def of(
-        cls, solutions: np.ndarray, k: int, options: SolveOptions, blank_is_deficient: bool = True
-    ) -> "Members":
-        """A blank member is one that has no fit at all."""
-        solution = LeastSquares(solutions, k, None, options.intercept)
-        is_short = solution.rank < k - 1 + options.intercept
-        if not blank_is_deficient:
-            is_short &= ~np.isnan(solution.residual_norm)
-        return cls(solutions, np.flatnonzero(is_short))
-
-
-class Application(NamedTuple):
-    """Solutions to apply to rows.
-
-    probes     one for each solution, if a row may be outside its member's span
-    residuals  give those, and not the fitted values
-    """
-
-    solutions: np.ndarray
-    probes: np.ndarray
-    residuals: bool
+    execution: Execution
+    has_bases: bool = False
 
 
 class Partition(ABC):
@@ -64,63 +36,105 @@ class Partition(ABC):
     noun: str
 
     @abstractmethod
-    def keys(self, schema: Schema) -> np.ndarray | None:
-        """What the user knows the members by; None for their numbers."""
+    def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        """Fit every member. The block's rows were checked, and its targets put in classes."""
 
     @abstractmethod
-    def solve(self, block: Block, options: SolveOptions) -> Members:
-        """Fit every member. The block is readable, and its rows were checked."""
+    def members_of_rows(self, rows: int, lag: int) -> np.ndarray:
+        """The member that applies to each row, or -1. With a lag, it ends that many rows before."""
 
     @abstractmethod
-    def apply(
-        self, block: Block, application: Application, threads: int | None
-    ) -> tuple[np.ndarray, int]:
-        """Each row's fitted value or residual, and how many rows were outside their span."""
+    def member_block(self, block: Block, member: int, target: int) -> Block:
+        """A copy of one member's rows."""
 
-    def lagged(self, lag: int) -> "Partition":
-        """The same members, each applied to the row that comes `lag` after its last."""
+    def member_estimator(self, block: Block, member: int, target: int) -> Estimator:
+        """For the State of those rows."""
+        return least_squares
+
+    def deficient(self, solutions: Solutions) -> np.ndarray:
+        """For each member, whether it deserves a warning."""
+        return solutions.lacks_rank(counts_blank=True)
+
+
+class RowPartition(Partition):
+    """Its members differ in their rows, and each has all the targets."""
+
+    @abstractmethod
+    def new_solutions(
+        self, block: Block, classes: np.ndarray, options: SolveOptions
+    ) -> Solutions: ...
+
+    @abstractmethod
+    def solve_class(self, block: Block, out: Destination, threads: int | None) -> None:
+        """The block is readable, and has only the targets of one class."""
+
+    def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        solutions, threads = self.new_solutions(block, classes, options), options.execution.threads
+        block, by_class = block.readable(), targets_by_class(classes)
+
+        def task(threads: int | None, places: np.ndarray) -> None:
+            self.solve_class(block.with_targets(places), Destination(solutions, places), threads)
+
+        if len(by_class) >= tuning.CLASSES_FOR_THREADS and block.rows <= tuning.SHORT_CLASS_ROWS:
+            run_each(partial(task, 1), by_class, threads)
+        else:
+            for places in by_class:
+                task(threads, places)
+        return solutions
+
+
+def refuse_lag(lag: int) -> None:
+    if lag:
         raise InputError("lag is for the windows of fit_rolling. Leave it out here.")
 
 
 def member_task_count(nanoseconds: float) -> int:
     prompt = int(nanoseconds / tuning.SLOW_NANOSECONDS * 2)
-    return max(1, int(tuning.task_count(nanoseconds)), prompt)
+    return max(1, int(2 * tuning.task_count(nanoseconds)), prompt)
 
 
 def solve_members(
-    block: Block, by_target: bool, bounds: np.ndarray, options: SolveOptions, out: np.ndarray
+    block: Block, by_target: bool, bounds: np.ndarray, members: np.ndarray, out: Destination
 ) -> None:
-    """Member i has rows bounds[i]..bounds[i + 1]; or, `by_target`, all the rows and target i."""
-    k = block.schema.k
-    walk = open_walk(block, True, summer_words(k, k + 1, AUTO), targets=1)
-    memory, settings = np.empty(member_words(k)), (options.intercept, options.probes)
-    status = fit_members(walk, block.column_groups, by_target, bounds, *settings, memory, out)
-    if status:
+    """members[i] has rows bounds[i]..bounds[i + 1]; or, `by_target`, all the rows and target i."""
+    k, m = block.schema.k, len(out.places)
+    walk = open_walk(block, True, summer_words(k, k + m, AUTO), targets=m)
+    memory = out.solver(), np.empty(state_size(k, k + m))
+    if status := fit_members(walk, block.column_groups, by_target, bounds, members, *memory):
         raise failure(status, walk, block, True)
 
 
-def apply_part(block: Block, application: Application, of_row: np.ndarray, out: np.ndarray) -> int:
-    walk = open_walk(block, drops=True)
-    solutions, probes, residuals = application
-    return apply_members(walk, solutions, probes, of_row, residuals, out)
+class GroupOrder(NamedTuple):
+    """The rows by group, those with no label first.
 
+    order   the input rows in that order; empty if they are in it already
+    bounds  where each group begins, and where the last ends
+    """
 
-def apply_by_row(
-    block: Block, application: Application, of_row: np.ndarray, threads: int | None
-) -> tuple[np.ndarray, int]:
-    out = np.empty(block.rows)
+    order: np.ndarray
+    bounds: np.ndarray
 
-    def task(bounds: tuple[int, int]) -> int:
-        rows = slice(*bounds)
-        return apply_part(block.cut(*bounds), application, of_row[rows], out[rows])
+    @classmethod
+    def of(cls, labels: Labels | None, rows: int) -> "GroupOrder":
+        if labels is None:
+            return cls(np.zeros(0, np.int64), np.array([0, rows]))
+        order, bounds = group_rows(labels)
+        return cls(
+            order if (labels.codes[1:] < labels.codes[:-1]).any() else order[:0].copy(), bounds
+        )
 
-    return out, sum(run_each(task, block.part_bounds(tuning.GATHER_EFFORT), threads))
+    def of_block(self, block: Block) -> Block:
+        return block.reordered(self.order) if len(self.order) else block
 
+    def sorted(self, by_row: np.ndarray) -> np.ndarray:
+        return by_row.take(self.order) if len(self.order) else by_row
 
-def in_group_order(block: Block, labels: Labels | None) -> tuple[Block, np.ndarray]:
-    """The rows, those with no label first, and where each group begins among them."""
-    if labels is None:
-        return block, np.array([0, block.rows])
-    order, bounds = group_rows(labels)
-    is_sorted = not (labels.codes[1:] < labels.codes[:-1]).any()
-    return block if is_sorted else block.reordered(order), bounds
+    def unsorted(self, by_group: np.ndarray) -> np.ndarray:
+        if not len(self.order):
+            return by_group
+        by_row = np.empty_like(by_group)
+        by_row[self.order] = by_group
+        return by_row
+
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        return self.order[start:stop] if len(self.order) else np.arange(start, stop)

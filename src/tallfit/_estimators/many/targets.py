@@ -4,87 +4,102 @@ import math
 
 import numpy as np
 
+from ..._engine.data.bands import band_of
 from ..._engine.data.block import Block
-from ..._engine.data.schema import Schema
-from ..._engine.passes.later_pass import check_rows
+from ..._engine.data.column_groups import slice_columns
 from ..._engine.passes.threads import run_each
 from ..._engine.passes.workspace import open_walk
-from ..._errors import InputError
 from ..._kernels import tuning
-from ..._kernels.layout.solution_layout import solution_size
-from ..._kernels.read.walk import copy_columns
-from .partition import (
-    Application,
-    Members,
-    Partition,
-    SolveOptions,
-    apply_part,
-    member_task_count,
-    solve_members,
-)
+from ..._kernels.read.checking import copy_columns
+from .groups import Groups
+from .partition import Partition, SolveOptions, member_task_count, refuse_lag, solve_members
+from .solutions import Destination, Solutions
+from .varying_columns import SharedColumns, band_width, shared_bytes
 
 
 class Targets(Partition):
-    """A member for each target, on the rows where it is present."""
+    """A member for each target, on the rows where it is present.
+
+    Targets that share their rows share a factor. The others share X's sums where that is accurate,
+    and are otherwise summed one by one.
+    """
 
     noun = "targets"
 
-    def keys(self, schema: Schema) -> np.ndarray | None:
-        return np.array(schema.given_targets) if schema.given_targets else None
-
-    def solve(self, block: Block, options: SolveOptions) -> Members:
-        k, bounds = block.schema.k, np.array([0, block.rows])
-        out = np.empty((block.schema.m, solution_size(k, 1)))
-        each = block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k)
-        staged = min(tuning.STAGED_TARGETS, 2 * tuning.PIECE_BYTES // (8 * block.rows))
-
-        def task(span: tuple[int, int]) -> None:
-            narrow, own = block.with_targets(*span), out[slice(*span)]
-            targets = narrow.arrays[-1]
-            # One column of a row-major Y would be read a whole cache line for each value.
-            if staged < 2 or targets.ndim == 1 or abs(targets.strides[0]) <= targets.itemsize:
-                solve_members(narrow, True, bounds, options, own)
-                return
-            for first in range(0, len(own), staged):
-                some = _column_major(targets[:, first : first + staged])
-                part = narrow.with_target_values(some)
-                solve_members(part, True, bounds, options, own[first : first + staged])
-
-        try:
-            run_each(
-                task, _target_spans(block, each), options.threads, each > tuning.SLOW_NANOSECONDS
+    def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        block, schema = block.readable(), block.schema
+        solutions = Solutions(schema.m, schema.k, np.zeros(1, np.int64), options.intercept, True)
+        is_alone = np.bincount(classes)[classes] == 1
+        alone, together = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
+        is_affordable = shared_bytes(block.rows, schema.k) <= max(
+            4 * tuning.PIECE_BYTES, block.rows * len(alone)
+        )
+        if is_affordable and len(alone) >= max(8, len(together)):
+            alone = alone[~_share_sums(block, solutions, options)[alone]]
+        if len(alone):
+            _fit_singly(block.with_targets(alone), alone, solutions, options.execution.threads)
+        if len(together):
+            shared = Groups.of_all(block.rows).solve(
+                block.with_targets(together),
+                np.unique(classes[together], return_inverse=True)[1],
+                options,
             )
-        except InputError:  # an infinity, in a row that only other targets drop
-            for j, name in enumerate(block.schema.targets):
-                alone = block.with_targets(j, j + 1)
-                named = alone._replace(schema=alone.schema._replace(given_targets=(name,)))
-                check_rows(named, True, options.threads)
-            raise
-        return Members.of(out, k, options)
+            solutions.take(together, shared.targets_as_members())
+        return solutions
 
-    def apply(
-        self, block: Block, application: Application, threads: int | None
-    ) -> tuple[np.ndarray, int]:
-        out, first_member = np.empty((block.schema.m, block.rows)), np.zeros(block.rows, np.int64)
-        solutions, probes, residuals = application
+    def members_of_rows(self, rows: int, lag: int) -> np.ndarray:
+        """Among the Solutions `members_as_targets`."""
+        refuse_lag(lag)
+        return np.zeros(rows, np.int64)
 
-        def task(span: tuple[int, int]) -> int:
-            narrow, outside = block.with_targets(*span), 0
-            for i, j in enumerate(range(*span)):
-                own = Application(solutions[j:], probes[j:], residuals)
-                outside += apply_part(narrow.with_targets(i, i + 1), own, first_member, out[j])
-            return outside
-
-        each = block.rows * tuning.row_nanoseconds(block.schema.k, 1) * tuning.GATHER_EFFORT
-        outside = sum(run_each(task, _target_spans(block, each), threads))
-        return out[0] if block.schema.flat_target else out.T, outside
+    def member_block(self, block: Block, member: int, target: int) -> Block:
+        if block.deferred_bytes:
+            return block.gathered(np.arange(block.rows), member)
+        return block.with_targets([member])
 
 
-def _target_spans(block: Block, nanoseconds_each: float) -> list[tuple[int, int]]:
-    m = block.schema.m
-    step = math.ceil(m / member_task_count(m * nanoseconds_each))
+def _share_sums(block: Block, solutions: Solutions, options: SolveOptions) -> np.ndarray:
+    """Returns which targets were fitted accurately."""
+    shared, m = SharedColumns(block.with_targets([]), options.execution), block.schema.m
+    first = block.weighted + block.schema.p
+    width = band_width(
+        block.rows, 0 if len(slice_columns(block.arrays, first, first + m)) == 1 else 8
+    )
+
+    def task(start: int) -> np.ndarray:
+        band = band_of(slice_columns(block.arrays, first + start, first + start + width))
+        fits = shared.fit(band, options.intercept)
+        solutions.take(slice(start, start + width), fits.solutions)
+        return fits.is_accurate
+
+    return np.concatenate(run_each(task, range(0, m, width), options.execution.threads))
+
+
+def _fit_singly(
+    block: Block, members: np.ndarray, solutions: Solutions, threads: int | None
+) -> None:
+    k, m, bounds = block.schema.k, block.schema.m, np.array([0, block.rows])
+    each = block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k, 1)
+    staged = min(tuning.STAGED_TARGETS, 2 * tuning.PIECE_BYTES // (8 * block.rows))
+    step = math.ceil(m / member_task_count(m * each))
     step = -(-step // 8) * 8 if step > 4 else step  # neighbours share cache lines, and a stack
-    return [(first, min(first + step, m)) for first in range(0, m, step)]
+    out = Destination(solutions, np.zeros(1, np.int64))
+    solutions.probes[0, members] = 0.0
+
+    def task(start: int) -> None:
+        own = members[start : start + step]
+        narrow = block.with_targets(range(start, start + len(own)))
+        targets = narrow.arrays[-1]
+        # One column of a row-major Y would be read a whole cache line for each value.
+        is_by_row = targets.shape[1:] == own.shape and abs(targets.strides[0]) > targets.itemsize
+        if staged < 2 or not is_by_row:
+            solve_members(narrow, True, bounds, own, out)
+            return
+        for first in range(0, len(own), staged):
+            part = narrow.with_target_values(_column_major(targets[:, first : first + staged]))
+            solve_members(part, True, bounds, own[first : first + staged], out)
+
+    run_each(task, range(0, m, step), threads, each > tuning.SLOW_NANOSECONDS)
 
 
 def _column_major(array: np.ndarray) -> np.ndarray:

@@ -1,36 +1,53 @@
 """A fit for each rolling window."""
 
 import math
+from itertools import product
 
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.data.labels import Labels, group_rows
-from ..._engine.data.schema import Schema
+from ..._engine.data.labels import Labels
+from ..._engine.passes.first_pass import state_of
+from ..._engine.passes.later_pass import used_rows
 from ..._engine.passes.threads import run_each
 from ..._engine.passes.workspace import open_walk
 from ..._jit import W
 from ..._kernels import tuning
-from ..._kernels.layout.solution_layout import solution_size
-from ..._kernels.many import rolling
-from ..._kernels.methods import AUTO
+from ..._kernels.layout import solution_layout as layout
+from ..._kernels.many import window_runs
+from ..._kernels.many.rolling import discount_words, fit_windows
+from ..._kernels.methods import AUTO, COMPENSATED
 from ..._kernels.sums.summer import summer_words
-from .partition import (
-    Application,
-    Members,
-    Partition,
-    SolveOptions,
-    apply_by_row,
-    in_group_order,
-    member_task_count,
-)
+from ..discounted import Discounted
+from ..estimate import Counts, Estimator
+from .clock import Clock, Discounts, Timeline
+from .partition import GroupOrder, RowPartition, SolveOptions, member_task_count
+from .solutions import Destination, Discounting, Solutions
 
 #: Marks a walk as one that reads rows by number. The kernel supplies the numbers.
 _ANY_ROWS = np.zeros(W, np.int64)
+_NO_TOTALS, _NO_EPOCHS = np.zeros(0), np.zeros(0, np.int64)
+#: A member's Fit has its discounts as they are, unless they are all below 2 to minus this power.
+_LONGEST_LAPSE = 100
 
 
-class Windows(Partition):
-    """A member for each row, on the last `length` rows of its group; None expands.
+class _ThreadSums:
+    """One thread's RunSums over a block, with the walks that must outlive it."""
+
+    def __init__(self, block: Block, runs: np.ndarray, power: int) -> None:
+        words = summer_words(block.schema.k, block.schema.q, AUTO)
+        self._walks = (
+            open_walk(block, True, words, own_memory=power > 1),
+            open_walk(block.reordered(_ANY_ROWS), True, own_memory=True),
+        )
+        memory = np.empty(window_runs.RunSums.words)
+        while (needed := window_runs.lay_out_sums(memory, runs, *self._walks, power)) > len(memory):
+            memory = np.empty(needed)
+        self.memory = memory
+
+
+class Windows(RowPartition):
+    """A member for each row, on the rows of its group that the Clock lets it reach.
 
     A member is blank with under `min_rows` usable rows, or before `min_span` rows have passed.
     """
@@ -38,58 +55,129 @@ class Windows(Partition):
     noun = "windows"
 
     def __init__(
-        self, labels: Labels | None, length: int | None, min_rows: int, min_span: int, lag: int = 0
+        self, rows: int, labels: Labels | None, clock: Clock, min_rows: int, min_span: int
     ) -> None:
-        self._labels, self._length, self._lag = labels, length, lag
-        self._min_rows, self._min_span = min_rows, min_span
+        self._order = GroupOrder.of(labels, rows)
+        self._timeline = Timeline(clock, self._order)
+        self._least = min(min_rows, rows + 1), min(min_span, rows + 1)
 
-    def keys(self, schema: Schema) -> None:
-        return None
+    def deficient(self, solutions: Solutions) -> np.ndarray:
+        return solutions.lacks_rank(counts_blank=False)
 
-    def lagged(self, lag: int) -> "Windows":
-        return Windows(self._labels, self._length, self._min_rows, self._min_span, lag)
+    def new_solutions(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        schema = block.schema
+        solutions = Solutions(block.rows, schema.k, classes, options.intercept, schema.flat_target)
+        if self._timeline.halflife:
+            solutions.discounting = Discounting(*np.empty((3, *solutions.heads.shape[:2])))
+        return solutions
 
-    def solve(self, block: Block, options: SolveOptions) -> Members:
-        block, bounds = in_group_order(block, self._labels)
-        if bounds[0]:  # rows with no label are unused, so as a group they get blank members
-            bounds = np.concatenate([[0], bounds])
-        k, rows, longest = block.schema.k, block.rows, int(np.diff(bounds).max())
-        expands = self._length is None or self._length >= longest
-        reach = rows if self._length is None or expands else self._length
-        step = tuning.rolling_step(reach, k, expands)
-        least = min(self._min_rows, rows + 1), min(self._min_span, rows + 1)
-        settings = reach, step, *least, options.intercept, options.probes, expands
-        out = np.empty((rows, solution_size(k, 1)))
+    def solve_class(self, block: Block, out: Destination, threads: int | None) -> None:
+        if not out.solutions.discounting:
+            self._fit(block, out, threads)
+            return
+        order, used = self._order, self._order.sorted(used_rows(block, threads))
+        discounts = self._timeline.discounts(used)
+        values, totals = order.unsorted(discounts.values), discounts.totals(1)
+        weights, unit = _discounted_weights(block, values)
+        squared = block.with_targets([]).with_weights(weights * values)
+        self._fit(block.with_weights(weights), out, threads, (squared, discounts, totals))
+
+        with np.errstate(all="ignore"):
+            found = totals * totals / discounts.totals(2), totals, np.exp2(discounts.levels / -2)
+        for own, by_group in zip(out.solutions.discounting, found, strict=True):
+            own[out.number] = order.unsorted(by_group)
+        heads, passed = out.solutions.heads[out.number], np.concatenate([[0], np.cumsum(used)])
+        heads[:, layout.NOBS] = order.unsorted(passed[1:] - passed[self._timeline.firsts])
+        if unit != 1:
+            heads[:, layout.UNIT_STDERR :] *= math.sqrt(unit)
+            for row in (layout.RESIDUAL_NORM, layout.SIGMA, layout.EXPLAINED_NORM, layout.ROUNDING):
+                out.solutions.values[:, row, out.places] /= math.sqrt(unit)
+
+    def _fit(
+        self,
+        block: Block,
+        out: Destination,
+        threads: int | None,
+        discounted: tuple[Block, Discounts, np.ndarray] | None = None,
+    ) -> None:
+        line, k, rows, m = self._timeline, block.schema.k, block.rows, len(out.places)
+        squared, discounts, totals = discounted or (None, None, _NO_TOTALS)
+        firsts, epochs = (
+            (discounts.firsts, discounts.epochs) if discounts else (line.firsts, _NO_EPOCHS)
+        )
+        band = math.ceil(m / math.ceil(m / tuning.ROLLING_TARGETS))
+        step = tuning.rolling_step(line.longest, k, k + band, not line.slides)
+        slots = (line.longest // step + 2) * line.slides
+        settings = line.longest, step, slots, *self._least, firsts, epochs
         # Each task sums the rows before its first window anew, so a long reach allows few tasks.
-        affordable = max(1, 16 * rows // min(reach, longest))
-        count = min(member_task_count(rows * tuning.window_nanoseconds(k)), affordable)
-        length = math.ceil(rows / count / (W * step)) * W * step
+        reach = int((np.arange(rows) - firsts).max()) + 1 if discounts else line.longest
+        bands, each = range(0, m, band), tuning.window_nanoseconds(k, band) * (1 + bool(discounts))
+        count = member_task_count(rows * each * len(bands)) / len(bands)
+        length = math.ceil(rows / max(1, min(count, 16 * rows // reach)) / (W * step)) * W * step
 
-        def task(start: int) -> int:
-            walk = open_walk(block, True, summer_words(k, k + 1, AUTO))
-            picker = open_walk(block.reordered(_ANY_ROWS), True, own_memory=True)
-            memory = np.empty(rolling.WindowWork.words)
-            while (needed := rolling.lay_out(memory, walk, picker, *settings)) > len(memory):
-                memory = np.empty(needed)
-            own = bounds[np.searchsorted(bounds, start, "right") - 1 :]
-            return rolling.fit_windows(memory, own, start, min(start + length, rows), out)
+        def task(start_and_target: tuple[int, int]) -> None:
+            start, target = start_and_target
+            runs, scratch = np.empty(window_runs.RUNS_WORDS), np.empty(discount_words(k))
+            window_runs.describe_runs(runs, *settings)
+            own = out._replace(places=out.places[target : target + band])
+            narrow = block.with_targets(range(target, target + len(own.places)))
+            sums = _ThreadSums(self._order.of_block(narrow), runs, 1)
+            second = _ThreadSums(self._order.of_block(squared), runs, 2) if squared else sums
+            solver = own.solver(stacked=True, writes_heads=target == 0)
+            bounds = line.bounds[np.searchsorted(line.bounds, start, "right") - 1 :]
+            stop = min(start + length, rows)
+            fit_windows(
+                runs, sums.memory, second.memory, totals, scratch, solver, bounds, start, stop
+            )
 
-        slow = length * tuning.window_nanoseconds(k) > tuning.SLOW_NANOSECONDS
-        if any(run_each(task, range(0, rows, length), options.threads, slow)):
-            return Members.of(out, k, options, blank_is_deficient=False)
-        return Members(out, np.zeros(0, np.int64))
+        tasks = [*product(range(0, rows, length), bands)]
+        run_each(task, tasks, threads, length * each > tuning.SLOW_NANOSECONDS)
 
-    def apply(
-        self, block: Block, application: Application, threads: int | None
-    ) -> tuple[np.ndarray, int]:
-        return apply_by_row(block, application, self._earlier_rows(block.rows), threads)
+    def members_of_rows(self, rows: int, lag: int) -> np.ndarray:
+        lag, bounds, order = min(lag, rows), self._timeline.bounds, self._order
+        earlier = np.arange(-lag, rows - lag)
+        if lag:
+            earlier[earlier < np.repeat(bounds[:-1], np.diff(bounds))] = -1
+        return order.unsorted(
+            np.where(earlier < 0, -1, order.order[earlier]) if len(order.order) else earlier
+        )
 
-    def _earlier_rows(self, rows: int) -> np.ndarray:
-        """For each row, the one `lag` before it in its group; negative if there is none."""
-        lag = min(self._lag, rows)
-        if self._labels is None or not lag:
-            return np.arange(-lag, rows - lag)
-        order, codes, earlier = group_rows(self._labels)[0], self._labels.codes, np.full(rows, -1)
-        later, sooner = order[lag:], order[: rows - lag]
-        earlier[later] = np.where(codes[later] == codes[sooner], sooner, -1)
-        return earlier
+    def _span(self, member: int) -> tuple[int, int]:
+        """Of a member's rows, in group order."""
+        order = self._order.order
+        last = int(np.argmax(order == member)) if len(order) else member
+        return self._timeline.first(last), last + 1
+
+    def _discounted(self, block: Block, member: int, target: int) -> tuple[Block, np.ndarray]:
+        """A member's rows with their own weights, and their discounts."""
+        span = self._span(member)
+        rows, ages = block.gathered(self._order.rows(*span), target), self._timeline.ages(*span)
+        used = used_rows(rows)
+        ages -= max(ages[used].min(initial=np.inf) - _LONGEST_LAPSE, 0) if used.any() else 0
+        return rows, np.exp2(-ages, out=np.zeros(len(ages)), where=used)
+
+    def member_block(self, block: Block, member: int, target: int) -> Block:
+        if not self._timeline.halflife:
+            return block.gathered(self._order.rows(*self._span(member)), target)
+        return _weighed(*self._discounted(block, member, target))
+
+    def member_estimator(self, block: Block, member: int, target: int) -> Estimator:
+        if not self._timeline.halflife:
+            return super().member_estimator(block, member, target)
+        rows, discounts = self._discounted(block, member, target)
+        squared = state_of(COMPENSATED, True, _weighed(rows, discounts**2).with_targets([]))
+        count, total = int(used_rows(rows).sum()), discounts.sum()
+        return Discounted(squared, Counts(count, count, 0, total**2 / np.sum(discounts**2), total))
+
+
+def _weighed(block: Block, factors: np.ndarray) -> Block:
+    return block.with_weights(factors * block.weight_values() if block.weighted else factors)
+
+
+def _discounted_weights(block: Block, discounts: np.ndarray) -> tuple[np.ndarray, float]:
+    """And the unit that they are in, which leaves room for the discounts' squares."""
+    if not block.weighted:
+        return discounts, 1.0
+    weights = np.where(discounts > 0, block.weight_values(), 0.0)
+    unit = 2.0**-200 if weights.max() > 2.0**800 else 1.0
+    return weights * unit * discounts, unit

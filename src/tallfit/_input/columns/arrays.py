@@ -111,7 +111,7 @@ def _converted(values: np.ndarray, where: str) -> Deferred:
     return Deferred(width, read, width * dtype.itemsize, dtype_precision(values.dtype))
 
 
-def _as_array(value: Any, where: str) -> np.ndarray:
+def as_array(value: Any, where: str) -> np.ndarray:
     if hasattr(value, "tocsr") or hasattr(value, "todense"):
         raise InputTypeError(
             f"{where} is sparse, and only X may be, as a SciPy matrix. Pass it through .toarray()."
@@ -131,7 +131,7 @@ def _as_array(value: Any, where: str) -> np.ndarray:
 
 
 def array_columns(value: Any, where: str) -> Columns:
-    array = _as_array(value, where)
+    array = as_array(value, where)
     kind = array.dtype.kind
     if array.ndim == 0 and kind == "O":
         raise InputTypeError(

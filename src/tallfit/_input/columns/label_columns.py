@@ -222,8 +222,7 @@ def as_labels(values: Any, where: str) -> Labels:
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise InputError(
-            f"{where} must be one column, with a label for each row. "
-            "Several go in a tuple for clusters or effects; for groups, combine them first."
+            f"{where} must be one column, with a label for each row. Several go in a tuple."
         )
     if isinstance(array, np.ma.MaskedArray):
         return _with_nulls(_array_labels(array.compressed(), where), np.ma.getmaskarray(array))

@@ -60,7 +60,7 @@ def loose_labels(values: Any, where: str) -> Labels:
 
 
 def column_labels(table: Table, name: str) -> Labels:
-    return table.remembering(name, lambda: loose_labels(table.column(name), f"Column {name!r}"))
+    return table.remembering(name, lambda: loose_labels(table.labels(name), f"Column {name!r}"))
 
 
 def occurring(labels: Labels) -> Labels:
@@ -72,23 +72,6 @@ def occurring(labels: Labels) -> Labels:
             return labels
     places = np.append(np.cumsum(occurs, dtype=np.int32) - 1, -1)
     return Labels(places.take(codes), labels.levels[occurs], labels.declared)
-
-
-def crossed(parts: Sequence[Labels]) -> Labels:
-    """One label for each combination that occurs. Its levels are records."""
-    if len(parts) == 1:
-        return parts[0]
-    codes, null = parts[0].codes.astype(np.int64), parts[0].codes < 0
-    for part in parts[1:]:
-        null |= part.codes < 0
-        codes, first_rows = number_values(np.where(null, -1, codes * len(part.levels) + part.codes))
-    is_real = ~null[first_rows]
-    if not is_real.all():
-        codes = np.where(is_real, np.cumsum(is_real) - 1, -1).take(codes)
-    levels = np.empty(is_real.sum(), [(f"f{j}", part.levels.dtype) for j, part in enumerate(parts)])
-    for j, part in enumerate(parts):
-        levels[f"f{j}"] = part.levels[part.codes[first_rows[is_real]]]
-    return Labels(codes, levels)
 
 
 def level_order(levels: np.ndarray, declared: Sequence[Sequence[Any]], where: str) -> np.ndarray:

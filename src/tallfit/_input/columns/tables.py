@@ -93,6 +93,18 @@ class Table:
     def column(self, name: str) -> Any:
         return self._data[self.key(name)]
 
+    def is_index_level(self, name: str) -> bool:
+        """A column of that name comes first."""
+        levels = () if self.row_index is None else self.row_index.names
+        return name not in self._keys and name in [str(each) for each in levels if each is not None]
+
+    def labels(self, name: str) -> Any:
+        """A column, or a level of the pandas index."""
+        if not self.is_index_level(name):
+            return self.column(name)
+        level = self.row_index.get_level_values([*map(str, self.row_index.names)].index(name))
+        return level.to_series(index=self.row_index)
+
     def numbers(self, name: str) -> Any:
         """One numeric column, as an array or a Deferred."""
         columns = vector_columns(self.column(name), f"Column {name!r} of {self.where}")

@@ -21,6 +21,7 @@ from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
 from ..._errors import InputError
 from ..._kernels.tuning import is_worth_coding
+from ..columns.kinds import is_table
 from ..columns.tables import Table, check_same_index, check_unique, row_index
 from ..design import INTERCEPT, Design
 from ..sources.arguments import weight_column
@@ -219,6 +220,11 @@ class FormulaDesign(Design):
         _refuse_absorb(absorb)
         columns = _columns_of(self._read_in_new_rows())
         return as_batches(as_table(X, columns)).source(columns, self._encode_new)
+
+    def labelled_rows(self, X: Any, names: list[str]) -> Source:
+        columns = _columns_of(self._read_in_new_rows())
+        batches = as_batches(X if is_table(X) else as_table(X, columns + names))
+        return TableSource(batches, columns, self._encode_new).with_label_columns(names)
 
     def new_weights(self, X: Any, name: str | None) -> Source | None:
         batches = as_batches(as_table(X, _columns_of(self._read_in_new_rows())))

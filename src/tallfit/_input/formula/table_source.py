@@ -46,6 +46,12 @@ class TableSource(UserSource):
     def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
         return self._opened().require_order(purpose, by_sorting)
 
+    def whole_block(self) -> Block:
+        return self._opened().whole_block()
+
+    def label_column(self, name: str, where: str) -> Any:
+        return self.batches.whole(where).labels(name)
+
     def with_offsets(self) -> Source:
         return self._opened().with_offsets()
 
@@ -54,7 +60,7 @@ class TableSource(UserSource):
 
     def with_label_columns(self, names: list[str]) -> UserSource:
         labels = tuple(partial(column_labels, name=name) for name in names)
-        return replace(self, columns=self.columns + names, labels=labels)
+        return replace(self, columns=self.columns + self.batches.stored(names), labels=labels)
 
     def reduce(
         self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..._engine.data.block import Block
-from ..._engine.data.state import State
 from ..._engine.passes.later_pass import reduce_rows
 from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Execution, Prepare, PreparedSource
@@ -19,20 +18,26 @@ from .variables import Factor, Variable
 
 
 def without_unused_levels(
-    design: FormulaDesign, source: TableSource, state: State, execution: Execution, prepare: Prepare
+    design: FormulaDesign,
+    source: TableSource,
+    complete: int,
+    rows: int,
+    execution: Execution,
+    prepare: Prepare,
 ) -> FormulaDesign | None:
     """The design less the levels that only dropped or weightless rows have, if there are any.
 
-    prepare  makes of the source's blocks those that the State is of
+    complete  how many of the rows are used
+    prepare   makes of the source's blocks those that were fitted
     """
     factors = design.factors()
-    if not factors or not 0 < state.nobs < state.tally.rows:
+    if not factors or not 0 < complete < rows:
         return None
     labelled = PreparedSource(
         replace(source, labels=tuple(each.labels for each in factors)), prepare
     )
     found = reduce_rows(
-        labelled, RowMap(state, None, with_weights=True), _used_levels, _union, execution
+        labelled, RowMap.unscaled(design.schema, with_weights=True), _used_levels, _union, execution
     )
     for factor, used in zip(factors, found, strict=True):
         if factor.omitted and not used & set(factor.omitted):

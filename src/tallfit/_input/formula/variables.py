@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.data.column_groups import ColumnGroup, Deferred, read_all
-from ..._engine.data.labels import Labels
+from ..._engine.data.labels import Labels, crossed
 from ..._errors import FormulaError
 from ..._wording import listing
 from ..columns.levels import level_list
-from ..columns.loose_labels import column_labels, crossed, loose_labels, occurring
+from ..columns.loose_labels import column_labels, loose_labels, occurring
 from ..columns.tables import Table, as_columns
 from .evaluate.expression import Expression
 from .library import Contrasts, code_factor

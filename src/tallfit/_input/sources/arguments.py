@@ -145,7 +145,7 @@ class ArraySource(UserSource):
         block = self._block()
         if block.is_sparse:
             raise InputTypeError("Many fits need dense rows. Pass X through .toarray().")
-        return block.readable()
+        return block
 
     def _block(self) -> Block:
         return make_block(*self.arguments, self.schema, exactly=False)

@@ -55,6 +55,10 @@ class Batches(ABC):
             "a column."
         )
 
+    def stored(self, labels: list[str]) -> list[str]:
+        """Of some names of labels, those that are columns. The others come with the index."""
+        return [name for name in labels if not self._header.is_index_level(name)]
+
     def _checked(self, columns: list[str]) -> list[str]:
         for name in columns:
             self._header.key(name)
@@ -109,6 +113,9 @@ class _OneTable(UserSource):
     @property
     def row_index(self) -> Any:
         return self._table.row_index
+
+    def whole_block(self) -> Block:
+        return self._encode(self._table)
 
     def reduce(
         self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is

@@ -27,9 +27,16 @@ class UserSource(Source):
         check_same_index({"The data": self.row_index, name: index})
 
     def whole_block(self) -> Block:
-        """All the rows at once, readable, as many fits need them."""
+        """All the rows at once, as many fits need them."""
         raise InputTypeError(
-            "Many fits need their rows in memory. Call .compute() first, or use map_partitions."
+            "These fits need their rows in memory. Call .compute() or .collect() first; or, for "
+            "groups, use lm_groups, which reads tables in batches."
+        )
+
+    def label_column(self, name: str, where: str) -> Any:
+        """Of rows that are in memory."""
+        raise InputTypeError(
+            f"{where} is the text {name!r}. Pass the labels themselves, as data[{name!r}]."
         )
 
     def with_offsets(self) -> Source:

@@ -1,260 +1,152 @@
-"""Rolling fits that never subtract, so a row that has left a window leaves no trace.
+"""Fitting rolling windows, with or without discounts."""
 
-Consecutive window ends are cut into *runs* of up to `step` rows. For a run t..e, the window
-that ends at row i is the merge of three States:
-
-    suffix  rows i-window+1 .. e-window   built backwards, one kept for each i
-    middle  rows e-window .. t            common to the run; merged from whole blocks of `step`
-    prefix  rows t .. i                   built forwards, on top of the middle
-
-With `step` near the root of the window, that is three merges for each row whatever the window,
-and O(sqrt(window)) States. W runs advance together, one in each lane of a stack.
-"""
-
-from ..._jit import Floats, Ints, Record, W, kernel, loop, select, vectorized
-from ..layout.precision import value_precision
-from ..layout.solution_layout import NOBS, RANK, solution_size
-from ..layout.state_layout import (
-    SINGLE,
-    STACKED,
-    RawState,
-    Sums,
-    put_in_stack,
-    reset,
-    stack_size,
-    state_size,
-)
-from ..methods import AUTO
-from ..read.walk import Walk, load_tile
+from ..._jit import Floats, Ints, Var, W, inline, kernel, loop, select, splat, sqrt, vectorized
+from ..layout.solution_layout import NOBS, RESIDUAL_NORM, SIGMA, UNIT_STDERR, row_start
+from ..layout.state_layout import STACKED, CellRows, Cells, RawState, Sums
+from ..solve.factor_layout import FactorRows
+from ..solve.whitening import whiten_sums, whitening_rows
 from ..status import OK
-from ..sums.accumulate import add_rows, scale_for
-from ..sums.merge import ONE_ROW, merge, merge_words
-from .member_fits import solve_member, solver_words, write_member
+from .member_solves import Solver, solve_member, write_member
+from .window_runs import Runs, RunSums, begin_runs, clear_sums, epoch_of, next_windows
+
+#: Less of the discounts' sum than this, left after the trace, is lost in its rounding.
+LEAST_FREEDOM = 2.0**-24
+#: A column with less under the squared discounts has lost some of that to underflow.
+_LEAST_SQUARES = 2.0**-900
 
 
-class WindowWork(Record):
-    """One thread's settings and working memory."""
-
-    walk: Walk  # reads ranges of rows
-    picker: Walk  # reads the W rows in `picks`
-    window: int
-    step: int
-    min_rows: int
-    min_span: int  # rows of its group that must have passed
-    intercept: int
-    probes: int  # as for `solve_member`
-    history_from: int  # `history` holds these rows, for windows that reach the group's start
-    history_to: int
-    slots: int
-    origins: Ints  # by lane: the group's first row, and the run
-    starts: Ints
-    stops: Ints
-    live: Ints
-    picks: Ints
-    tags: Ints  # the first row of the block in each slot of `ring`
-    history: RawState
-    middle: RawState
-    spare_single: RawState
-    ring: RawState
-    row: RawState  # these four are stacks
-    prefix: RawState
-    spare: RawState
-    suffixes: RawState
-    merging: Floats
-    solutions: Floats
+@inline
+def discount_words(k: int) -> int:
+    return (whitening_rows(k) * k + 1) * W
 
 
 @vectorized()
-def lay_out(
-    task: WindowWork,
-    walk: Walk,
-    picker: Walk,
-    window: int,
-    step: int,
-    min_rows: int,
-    min_span: int,
-    intercept: bool,
-    probes: bool,
-    expands: bool,
-) -> int:
-    """Divide the task's memory; returns the words needed, and is no use if it has fewer.
+def _discount_errors(solver: Solver, state: RawState, squared: RawState, scratch: Floats) -> None:
+    """Give a solved stack the errors and the sigma that are right for discounts.
 
-    task          out
-    walk          in      it must outlive the task, and have a workspace of `summer_words`
-    picker        in/out  so must this, which is of reordered rows; its order becomes `picks`
+    solver          in/out
+    state, squared  in      the stacks under the discounts, and under their squares
+    scratch         in      the discounts' sums, and then the result of `whiten_sums`
 
-    Cost: a few dozen stores.
+    Cost: k^3 / 3 vector operations.
     """
-    k, slots = walk.panel.k, select(expands, 0, window // step + 2)
-    single, stack = state_size(k, k + 1), stack_size(k, k + 1)
-    task.walk, task.picker, task.window, task.step, task.slots = walk, picker, window, step, slots
-    task.min_rows, task.min_span, task.intercept = min_rows, min_span, select(intercept, 1, 0)
-    task.history_from, task.probes = -1, select(probes, 1, 0)
-    needed = task.allot(
-        {
-            **dict.fromkeys(["origins", "starts", "stops", "live", "picks"], 8),
-            "tags": (slots + 7) & -8,
-            **dict.fromkeys(["history", "middle", "spare_single"], single),
-            "ring": slots * single,
-            **dict.fromkeys(["row", "prefix", "spare"], stack),
-            "suffixes": select(expands, 1, step + 1) * stack,
-            "merging": merge_words(k + 1) * W,
-            "solutions": solver_words(k, True),
-        }
-    )
-    picker.reader.order = task.picks
-    return needed + 8  # to reach a cache line
-
-
-@vectorized()
-def _stack_rows(task: WindowWork) -> None:
-    """Make `task.row` the States of the picked rows alone: each is its own shift.
-
-    task  in/out  reads its picker's panel, and which lanes are live
-
-    Cost: twenty vector operations for each column.
-    """
-    picker, row = task.picker, Sums(task.row, STACKED)
-    weight = select(task.live.load(0) != 0, picker.panel.weights.load(0), 0.0)
-    used = weight > 0
-    with loop(0, picker.panel.q) as j:
-        value = select(j == 0, weight, select(used, picker.panel.column(j).load(0), 0.0))
-        scale = scale_for(value)
-        row.scale.put(j, scale)
-        row.shift.put(j, select(j == 0, 0.0, value * scale))
-        row.precision.put(j, value_precision(value, picker.reader.precision[j]))
-    for cells in (row.sums, row.diagonal):
-        cells.hi.put(0, weight * row.scale.get(0))
-    row.nobs.put(0, select(used, 1.0, 0.0))
+    rows = FactorRows(Sums(state, STACKED), solver.work, solver.intercept)
+    k, m, out = rows.k, rows.q - rows.k, Cells(solver.solution, STACKED)
+    meat, total = CellRows(scratch + W, k, STACKED), scratch.load(0)
+    roots, along, trace = meat.row(k), meat.row(k + 1), Var(splat(0.0))
+    with loop(0, k) as j:
+        variance = Var(splat(0.0))
+        with loop(j, k) as a:
+            own = rows.inverse(a).hi.get(j) * roots.get(a)
+            along.put(a, own)
+            across = Var(0.5 * own * meat.row(a).get(a))
+            with loop(j, a) as b:
+                across.value += meat.row(a).get(b) * along.get(b)
+            variance.value += 2.0 * own * across.value
+        trace.value += meat.row(j).get(j)
+        unit = sqrt(variance.value) * rows.source.column_scale(j) * sqrt(rows.source.scale.get(0))
+        second = Sums(squared, STACKED)
+        has_squares = (second.diagonal.hi.get(j) > _LEAST_SQUARES) | (second.shift.get(j) != 0)
+        unit = select(has_squares, unit, float("inf"))
+        out.put(UNIT_STDERR + j, select(roots.get(j) > 0, unit, float("nan")))
+    freedom = total - trace.value
+    root = select(freedom > LEAST_FREEDOM * total, sqrt(freedom), float("nan"))
+    with loop(0, m) as j:
+        out.put(row_start(k, m, SIGMA) + j, out.get(row_start(k, m, RESIDUAL_NORM) + j) / root)
 
 
 @kernel
-def _add_row(task: WindowWork, out: RawState, to: RawState, offset: int, lag: int) -> None:
-    """out = to + row `offset` of each run, taken `lag` rows back; a lagged run is one shorter.
+def _run_end(runs: Runs, lane: int, stop: int) -> int:
+    """Where the lane's run ends, by `stop` at the latest.
 
-    task  in/out
-    out   out     a stack; may be `to`
-    to    in
+    All its windows must reach back to its start. It ends before many rows leave at once, since the
+    other lanes would wait for those.
 
-    Cost: packing W rows, and a `merge` of one row.
+    runs  in
+
+    Cost: a few comparisons for each of its rows.
     """
-    order, picks = task.walk.reader.order, task.picks
-    for lane in range(W):
-        end = task.starts[lane] + offset
-        row = end - lag
-        live = end + (lag > 0) < task.stops[lane] and row >= task.origins[lane]
-        row = row if live else task.starts[0]
-        task.live[lane], picks[lane] = live, order[row] if order.size else row
-    load_tile(task.picker, 0, W, 0)
-    _stack_rows(task)
-    merge(ONE_ROW, out, to, task.row, task.spare, task.merging)
+    start = runs.starts[lane]
+    stop = min((start // runs.step + 1) * runs.step, stop)
+    if not runs.firsts.size or start == stop:
+        return stop
+    end, latest = start + 1, min(start, runs.firsts[start] + 2 * runs.step)
+    while (
+        end < stop and runs.firsts[end] <= latest and epoch_of(runs, end) == epoch_of(runs, start)
+    ):
+        end += 1
+    return end
 
 
 @kernel
-def _gather_middle(task: WindowWork, lane: int) -> int:
-    """Put the rows common to a run's windows in its lane of `task.prefix`.
+def _fit_runs(
+    runs: Runs, sums: RunSums, squared: RunSums, totals: Floats, scratch: Floats, solver: Solver
+) -> None:
+    """Fit every window of the runs in the lanes.
 
-    task  in/out
-
-    Returns OK or STOPPED. Cost: summing about `step` rows, and window / step merges.
-    """
-    walk, step, origin, stop = task.walk, task.step, task.origins[lane], task.starts[lane]
-    start, status = task.stops[lane] - task.window, OK
-    if start <= origin:
-        fresh = task.history_from != origin
-        status = add_rows(
-            walk, AUTO, task.history, fresh, origin if fresh else task.history_to, stop
-        )
-        task.history_from, task.history_to = origin, stop
-        put_in_stack(task.prefix, lane, task.history)
-        return status
-    reset(SINGLE, task.middle, walk.panel.k, walk.panel.q)
-    while start < stop and status == OK:
-        end, slot = min((start // step + 1) * step, stop), start // step % task.slots
-        if end - start < step:
-            status = add_rows(walk, AUTO, task.middle, False, start, end)
-        else:
-            block = task.ring + slot * task.middle.size
-            if task.tags[slot] != start:
-                task.tags[slot] = start
-                status = add_rows(walk, AUTO, block, True, start, end)
-            merge(SINGLE, task.middle, task.middle, block, task.spare_single, task.merging)
-        start = end
-    put_in_stack(task.prefix, lane, task.middle)
-    return status
-
-
-@kernel
-def _fit_runs(task: WindowWork, out: Floats) -> int:
-    """Fit every window of the runs in the lanes. Returns how many of them lack full rank.
-
-    task  in/out  after `_gather_middle` for each lane
-    out   out     those windows' solutions
+    runs, totals           in
+    sums, squared, solver  in/out
+    scratch                scratch
 
     Cost: three merges and a `solve` for every W windows.
     """
-    walk, stack, solutions = task.walk, task.prefix.size, task.solutions
-    k, size, order = walk.panel.k, solution_size(walk.panel.k, 1), walk.reader.order
-    length, slides, deficient = 0, False, 0
+    length, order = 0, sums.walk.reader.order
     for lane in range(W):
-        length = max(length, task.stops[lane] - task.starts[lane])
-        slides |= task.stops[lane] - task.window > task.origins[lane]
-    if slides:
-        reset(STACKED, task.suffixes + (length - 1) * stack, k, k + 1)
-        for i in range(length - 2, -1, -1):
-            _add_row(
-                task, task.suffixes + i * stack, task.suffixes + (i + 1) * stack, i, task.window - 1
-            )
+        length = max(length, runs.stops[lane] - runs.starts[lane])
+    if begin_runs(sums, runs, length) != OK or (
+        totals.size and begin_runs(squared, runs, length) != OK
+    ):
+        return
     for i in range(length):
-        if walk.cancelled[0]:
-            break
-        _add_row(task, task.prefix, task.prefix, i, 0)
-        whole = task.prefix
-        if slides:
-            whole = task.suffixes + i * stack
-            merge(STACKED, whole, whole, task.prefix, task.spare, task.merging)
-        solve_member(
-            STACKED, whole, task.intercept != 0, task.probes != 0, walk.cancelled, solutions
-        )
+        if solver.cancelled[0]:
+            return
+        whole = next_windows(sums, runs, i)
+        solve_member(solver, whole)
+        if totals.size:
+            second = next_windows(squared, runs, i)
+            for lane in range(W):
+                scratch[lane] = totals[min(runs.starts[lane] + i, totals.size - 1)]
+            whiten_sums(STACKED, whole, solver.work, solver.intercept, second, scratch + W)
+            _discount_errors(solver, whole, second, scratch)
         for lane in range(W):
-            row = task.starts[lane] + i
-            if row < task.stops[lane]:
-                blank = (
-                    solutions[NOBS * W + lane] < task.min_rows
-                    or row - task.origins[lane] + 1 < task.min_span
-                )
-                place = out + (order[row] if order.size else row) * size
-                write_member(solutions, W, lane, size, blank, place)
-                deficient += not blank and place[RANK] < k - 1 + task.intercept
-    return deficient
+            row = runs.starts[lane] + i
+            if row < runs.stops[lane]:
+                has_few = solver.solution[NOBS * W + lane] < runs.min_rows
+                is_early = row - runs.origins[lane] + 1 < runs.min_span
+                write_member(solver, lane, order[row] if order.size else row, has_few or is_early)
 
 
 @kernel
-def fit_windows(task: WindowWork, bounds: Ints, start: int, stop: int, out: Floats) -> int:
+def fit_windows(
+    runs: Runs,
+    sums: RunSums,
+    squared: RunSums,
+    totals: Floats,
+    scratch: Floats,
+    solver: Solver,
+    bounds: Ints,
+    start: int,
+    stop: int,
+) -> None:
     """Fit the windows that end at rows start..stop, which must hold no row to be refused.
 
-    task    in/out
-    bounds  in      where each group begins, from that of row `start` on, and where the last ends
-    out     out     one solution for each input row
+    runs, sums  in/out
+    squared     in/out   X under the squared discounts, if there are any
+    totals      in       each window's sum of discounts, in its epoch's units; or empty
+    scratch     scratch  `discount_words` long
+    solver      in/out   stacked, with a member for each input row. If cancelled, it returns early.
+    bounds      in       where each group begins, from that of row `start` on, and the last ends
 
-    Returns how many windows lack full rank; if cancelled, it returns early.
-    Cost: three merges and a `solve` for every W windows.
+    Cost: that of `_fit_runs`.
     """
-    k, step, group, deficient = task.walk.panel.k, task.step, 0, 0
-    for slot in range(task.slots):
-        task.tags[slot] = -1
-    reset(STACKED, task.row, k, k + 1)
-    reset(STACKED, task.prefix, k, k + 1)
-    for i in range(task.suffixes.size // task.prefix.size):
-        reset(STACKED, task.suffixes + i * task.prefix.size, k, k + 1)
-    while start < stop and not task.walk.cancelled[0]:
+    group = 0
+    clear_sums(sums, runs)
+    if totals.size:
+        clear_sums(squared, runs)
+    while start < stop and not solver.cancelled[0]:
         for lane in range(W):
             while start < stop and bounds[group + 1] <= start:
                 group += 1
-            end = min((start // step + 1) * step, bounds[group + 1], stop)
-            task.origins[lane], task.starts[lane], task.stops[lane] = bounds[group], start, end
-            if start < end and _gather_middle(task, lane) != OK:
-                return deficient
-            start = end
-        deficient += _fit_runs(task, out)
-    return deficient
+            runs.origins[lane], runs.starts[lane] = bounds[group], start
+            start = runs.stops[lane] = _run_end(runs, lane, min(bounds[group + 1], stop))
+        _fit_runs(runs, sums, squared, totals, scratch, solver)

@@ -14,12 +14,9 @@ from ..._jit import (
     when,
 )
 from ..layout.panel import Panel, choose_tile, panel_sizes, start_panel, tile_count
-from ..layout.state_layout import RawState
-from ..layout.words import copy_words
-from ..status import OK, REFUSED, RETRY, STOPPED
+from ..status import OK, REFUSED, RETRY
 from ..tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE, panel_rows, square_panel_rows
 from .admission import admit_rows
-from .checksum import book_rows
 from .notes import Notes, has_gap, notes_sizes, start_notes
 from .pack import choose_rows, pack
 from .prefetch import Prefetcher, plan_ahead, prefetcher_sizes, start_prefetcher
@@ -162,57 +159,13 @@ def load_tile(walk: Walk, row: int, rows: int, tile: int) -> int:
 
 
 @kernel
-def scan_rows(walk: Walk, rows: int, tally: RawState) -> int:
-    """Only count and check the rows. Returns OK, REFUSED or STOPPED.
-
-    walk   in/out
-    tally  in/out  only its header
-
-    Cost: that of `pack`. No tile is used, so the rows are admitted after the last.
-    """
-    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
-    prefetcher.limit, prefetcher.only_reads = rows, 1
-    notes.grades_all = tile_count(panel) > 1
-    for row in range(0, rows, panel.capacity):
-        if walk.cancelled[0]:
-            return STOPPED
-        choose_rows(reader, panel, notes, row, min(panel.capacity, rows - row))
-        for tile in range(tile_count(panel)):
-            _pack_tile(walk, tile)
-        refused = admit_rows(reader.weighted, reader, panel, notes, prefetcher)
-        if refused >= 0:
-            walk.refused_row = row + refused
-            return REFUSED
-        book_rows(notes, panel.rows, tally)
-    return OK
-
-
-@kernel
-def load_unchecked(walk: Walk, row: int, stop: int) -> None:
-    """Pack X as it is, gaps and all, for the panel that begins at `row`.
+def load_unchecked(walk: Walk, row: int, rows: int, tile: int) -> None:
+    """Pack one tile of a panel as it is: gaps and all, and with any weights in the first column.
 
     walk  in/out
 
     Cost: that of `pack`.
     """
-    reader, panel, notes, prefetcher = walk.reader, walk.panel, walk.notes, walk.prefetcher
-    prefetcher.limit, prefetcher.only_reads, notes.grades_all = stop, 1, 1
-    plan_ahead(prefetcher, reader, 1, panel.k, row + panel.capacity, panel.capacity)
-    choose_rows(reader, panel, notes, row, min(panel.capacity, stop - row))
-    pack(reader, panel, notes, prefetcher, 1, panel.k, True, walk.crew)
-
-
-@kernel
-def copy_columns(walk: Walk, rows: int, out: Floats) -> None:
-    """Copy X as it is, gaps and all.
-
-    walk  in/out
-    out   out     one column after another
-
-    Cost: that of `pack`, and one more copy.
-    """
-    panel = walk.panel
-    for row in range(0, rows, panel.capacity):
-        load_unchecked(walk, row, rows)
-        for j in range(1, panel.k):
-            copy_words(out + ((j - 1) * rows + row), panel.values + j * panel.stride, panel.rows)
+    if tile == 0:
+        choose_rows(walk.reader, walk.panel, walk.notes, row, rows)
+    _pack_tile(walk, tile)

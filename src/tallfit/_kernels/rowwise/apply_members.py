@@ -1,83 +1,157 @@
 """Applying to each row the coefficients of its own member."""
 
-from ..._jit import Floats, Ints, Var, kernel, loop, select, vectorized, when
+from typing import Any
+
+from ..._jit import (
+    Floats,
+    Ints,
+    Var,
+    W,
+    either,
+    kernel,
+    loop,
+    maximum,
+    select,
+    splat,
+    transpose,
+    vectorized,
+    when,
+)
 from ..layout.pairs import Pair, two_product
-from ..layout.panel import Panel
-from ..layout.solution_layout import COEF, REMAINDER, row_start, solution_size
-from ..read.notes import INFINITE_GRADE, Notes
+from ..layout.panel import Panel, tile_count
+from ..layout.solution_layout import COEF, REMAINDER
+from ..layout.state_layout import RawState
+from ..read.checksum import book_rows
 from ..read.reader import Reader
-from ..read.walk import Walk, load_tile
+from ..read.walk import Walk, load_unchecked
+
+NAN = float("nan")
+#: What is found: fitted values, residuals, or the values of forms that take no targets.
+FITTED, RESIDUALS, FORMS = range(3)
 
 
-@vectorized()
-def _apply_panel(
-    panel: Panel, notes: Notes, solutions: Floats, members: Ints, residuals: bool, out: Floats
+def _outputs(panel: Panel, what: int, width: Any) -> tuple[Any, Any]:
+    """Those that the tile in hand serves."""
+    if what == FORMS:
+        return 0, select(panel.begin == 0, width, 0)
+    return panel.offset, panel.end + panel.offset - panel.k
+
+
+@vectorized(variants=3)
+def _apply_tile(
+    what: int,
+    panel: Panel,
+    weighted: int,
+    values: Floats,
+    width: int,
+    centres: Floats,
+    members: Ints,
+    out: Floats,
 ) -> None:
     """A compensated dot product, as the terms of an unshifted row may cancel.
 
-    panel, notes, solutions, members  in
-    out                               out  one value for each of the panel's rows
+    A value that is not finite, in X, the weights or an output's own target, makes it NaN.
 
-    Cost: 10 k flops for each row.
+    panel, members  in
+    values          in   for each member, the rows by target of a solution with `width` targets
+    centres         in   if not empty, k values for each member, to be taken from its rows first
+    out             out  `width` values for each row
+
+    Cost: 12 k operations for each row and vector of outputs.
     """
-    k, stride, values, grades = panel.k, panel.stride, panel.values, notes.grades
+    k, stride, columns = panel.k, panel.stride, panel.values
+    start, stop = _outputs(panel, what, width)
     with loop(0, panel.rows) as i:
-        solution = solutions + select(members[i] < 0, 0, members[i]) * solution_size(k, 1)
-        rest = solution + row_start(k, 1, 0)
-        hi = Var(select(residuals, -values[k * stride + i], 0.0))
-        lo = Var(select(members[i] < 0, float("nan"), rest[REMAINDER]))  # NaN in a blank member too
-        with loop(0, k) as j:
-            coef = rest[COEF + j]
-            term = two_product(select(coef == coef, coef, 0.0), values[j * stride + i])
-            hi.value, lo.value = Pair(hi.value, lo.value).plus(term)
-        value = hi.value + lo.value
-        out[i] = select(
-            grades[i] < INFINITE_GRADE, select(residuals, 0.0 - value, value), float("nan")
-        )
+        member, weight = maximum(members[i], 0), select(weighted != 0, columns[i], 0.0)
+        spoiler = select(members[i] < 0, NAN, weight - weight)
+        own, results = values + member * (COEF + k) * width, out + i * width
+        with loop(start, stop, W) as t:
+            constant = own.load(COEF * width + t)
+            hi = Var(select(constant == constant, constant, 0.0))
+            lo = Var(own.load(REMAINDER * width + t) + spoiler)  # NaN in a blank member too
+            with loop(1, k) as j:
+                coef, x = own.load((COEF + j) * width + t), Var(columns[j * stride + i])
+                if what == FORMS:
+                    with when(centres.size > 0):
+                        x.value -= centres[member * k + j]
+                term = two_product(select(coef == coef, coef, 0.0), splat(x.value))
+                hi.value, lo.value = Pair(hi.value, lo.value).plus(term)
+            result = hi.value + lo.value
+            if what != FORMS:
+                targets = columns + ((k + t - start) * stride + i)
+                (y,) = transpose([targets.load(lane * stride, 1) for lane in range(W)])
+                result = (y - hi.value) - lo.value if what == RESIDUALS else result
+                result += y - y
+            for is_whole in either(t + W <= stop):
+                if is_whole:
+                    results.store(t, result)
+                    continue
+                with loop(t, stop) as last:
+                    results[last] = result.lane(last - t)
 
 
 @vectorized()
 def _blank_outside_span(
-    reader: Reader, panel: Panel, probes: Floats, members: Ints, out: Floats
+    reader: Reader, panel: Panel, probes: Floats, probed: Ints, members: Ints, out: Floats
 ) -> int:
-    """Make NaN of each row that fails its member's probe. Returns how many do.
+    """Make NaN of each result whose row fails its probe. Returns how many rows have such a one.
 
-    reader, panel, probes, members  in
-    out                             in/out
+    reader, panel, members  in
+    probes, probed          in      for each output, where those of its members begin in `probes`
+    out                     in/out
 
-    Cost: 5 k flops for each row.
+    Cost: 5 k flops for each row and run of outputs that share their probes.
     """
-    k, stride, values, count = panel.k, panel.stride, panel.values, Var(0)
-    with loop(0, panel.rows) as i, when(out[i] == out[i]):
-        probe = probes + (members[i] * solution_size(k, 1) + row_start(k, 1, COEF))
-        product, allowed = Var(0.0), Var(1.0)
-        with loop(0, k) as j:
-            value = values[j * stride + i]
-            product.value += probe[j] * value
-            allowed.value += abs(probe[j] * value) * reader.precision[j]
-        with when(abs(product.value) > allowed.value):
-            out[i] = float("nan")
-            count.value += 1
+    k, stride, width, count = panel.k, panel.stride, probed.size, Var(0)
+    with loop(0, panel.rows) as i, when(members[i] >= 0):
+        tested, fails, is_blanked = Var(-1), Var(False), Var(False)
+        with loop(0, width) as t:
+            with when(probed[t] != tested.value):
+                probe, tested.value = probes + (probed[t] + members[i] * k), probed[t]
+                product, allowed = Var(probe[0]), Var(1.0 + abs(probe[0]) * reader.precision[0])
+                with loop(1, k) as j:
+                    term = probe[j] * panel.values[j * stride + i]
+                    product.value += term
+                    allowed.value += abs(term) * reader.precision[j]
+                fails.value = abs(product.value) > allowed.value
+            with when(fails.value & (out[i * width + t] == out[i * width + t])):
+                out[i * width + t], is_blanked.value = NAN, True
+        count.value += select(is_blanked.value, 1, 0)
     return count.value
 
 
 @kernel
 def apply_members(
-    walk: Walk, solutions: Floats, probes: Floats, members: Ints, residuals: bool, out: Floats
+    walk: Walk,
+    what: int,
+    values: Floats,
+    centres: Floats,
+    probes: Floats,
+    probed: Ints,
+    members: Ints,
+    out: Floats,
+    tally: RawState,
 ) -> int:
-    """Find row i's fitted value or residual under solution members[i]; NaN if that is -1.
+    """Find row i's results under member members[i]; NaN if that is -1.
 
-    walk                in/out  of one target, and of rows that have been checked
-    solutions, members  in
-    probes              in      if not empty, a row outside its member's span is NaN too
-    out                 out     its size is the number of rows
+    walk                      in/out
+    values, centres, members  in      as for `_apply_tile`; a vector may be read past the values
+    probes, probed            in      if there are probes, a row outside its member's span is NaN
+    out                       out
+    tally                     in/out  only its count of rows and its checksum mean anything
 
-    Returns how many rows were outside. Cost: about 10 k flops for each row.
+    Returns how many rows were outside; if cancelled, it returns early. Cost: `_apply_tile`'s.
     """
-    panel, walk.prefetcher.limit, outside = walk.panel, out.size, 0
-    for row in range(0, out.size, panel.capacity):
-        load_tile(walk, row, min(panel.capacity, out.size - row), 0)
-        _apply_panel(panel, walk.notes, solutions, members + row, residuals, out + row)
+    panel, rows, width, outside = walk.panel, members.size, probed.size, 0
+    walk.prefetcher.limit, walk.prefetcher.only_reads = rows, 1
+    for row in range(0, rows, panel.capacity):
+        if walk.cancelled[0]:
+            break
+        own, results = members + row, out + row * width
+        for tile in range(tile_count(panel)):
+            load_unchecked(walk, row, min(panel.capacity, rows - row), tile)
+            _apply_tile(what, panel, walk.reader.weighted, values, width, centres, own, results)
         if probes.size:
-            outside += _blank_outside_span(walk.reader, panel, probes, members + row, out + row)
+            outside += _blank_outside_span(walk.reader, panel, probes, probed, own, results)
+        book_rows(walk.notes, panel.rows, tally)
     return outside

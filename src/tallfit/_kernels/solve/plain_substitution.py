@@ -276,7 +276,7 @@ def refine_targets(
             weakest = i
     if variance[weakest] * diagonal[weakest] > _MOST_INFLATION:
         return False
-    others = 1 if total < _HARMLESS_INFLATION else OTHER_SIDES
+    others = _RANDOM_PROBE if total < _HARMLESS_INFLATION else OTHER_SIDES
     _refine(crew, m + others, state, work, intercept, weakest, sides)
     for probe in range(_RANDOM_PROBE, others):
         if not sides[((m + probe) * SIDE_ROWS + _LO) * ld] <= _MOST_ERROR**2:

@@ -1,7 +1,6 @@
 """The relations that make columns aliased, and how far a new row may break them."""
 
 from ..._jit import Floats, Var, loop, maximum, select, splat, sqrt, vectorized
-from ..layout.solution_layout import COEF, row_start
 from ..layout.state_layout import Cells, RawState, Sums
 from .factor_layout import UNDERFLOW, FactorRows
 
@@ -26,7 +25,7 @@ class _Relations(FactorRows):
             self.allowance.set_entry(i, select(is_aliased, allowance, 0.0))
 
     def report_probe(self, out: Cells) -> None:
-        """Write a mix of the relations in place of the first target's coefficients."""
+        """Write a mix of the relations."""
         k, probe, mix = self.k, self.variance, Var(splat(0.5))
         with self.span(0, k) as j:
             probe.put(j, splat(0.0))
@@ -46,7 +45,7 @@ class _Relations(FactorRows):
                 )
         with self.span(0, k) as j:
             values = probe.get(j) * self.source.column_scale(j) / maximum(total.value, 1.0)
-            out.put(row_start(k, 1, COEF) + j, values)
+            out.put(j, values)
 
 
 @vectorized(variants=2)
@@ -63,14 +62,14 @@ def bound_relations(stacked: int, state: RawState, work: Floats, intercept: bool
 
 @vectorized(variants=2)
 def write_probe(stacked: int, state: RawState, work: Floats, intercept: bool, out: Floats) -> None:
-    """Replace the coefficients of a solution of one target by its *probe*.
+    """Find a fit's *probe*.
 
     A row's product with the probe is at most 1 in size if it lies in the span of the fitted rows,
     but for the row's own rounding. A fit of full rank has a probe of zeros.
 
     state  in
     work   in/out  from `bound_relations`; its VARIANCE row is spent
-    out    in/out  from `substitute`
+    out    out     k cells
 
     Cost: k^2 flops.
     """

@@ -27,6 +27,7 @@ from ..tuning import (
     is_worth_plain_sums,
     longest_slice,
     shortest_slice,
+    takes_outer_products,
 )
 from .judge import judge
 from .merge import merge
@@ -121,6 +122,8 @@ def _judge_slice(walk: Walk, summer: Summer) -> int:
     Cost: that of `judge`, twice if a paired slice fails.
     """
     margin = _CHOLESKY_MARGIN if summer.method == CHOLESKY else _AUTO_MARGIN
+    if takes_outer_products(summer.sums.k, summer.sums.q):
+        margin *= 2  # their chains of equal terms are twice as long
     status = judge(summer.sums, margin * summer.error_gain, summer.trial, walk.crew)
     if status != OK and summer.error_gain != 1:
         is_legible = summer.error_gain < _LEGIBLE_GAIN

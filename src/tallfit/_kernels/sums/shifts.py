@@ -36,6 +36,12 @@ def balance_for(variance: Any) -> Any:
     return select(_is_ordinary(variance), inverse_root, 1.0)
 
 
+def _sign_for(column: Any) -> Any:
+    """As if at random. Like columns' paired products round alike, and those errors must not add."""
+    mixed = (column + 1) * 0x2545F4914F6CDD1D
+    return select((mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D < 0, -1.0, splat(1.0).lane(0))
+
+
 def _nearer_centre(chosen: Any, centre: Any, variance: Any) -> Any:
     """A step of a few bits, so that whole numbers are still shifted and summed exactly."""
     step = as_float(as_bits(centre - chosen) & -(1 << 48))
@@ -51,7 +57,7 @@ def pick_shifts(panel: Panel, exact: bool, shift: Floats, balance: Floats) -> No
     panel    in   packed with no shift, and with a used row
     exact    in   shift only by a data value, and only if subtracting it should not round
     shift    out  by source column
-    balance  out  likewise, unless `exact`: see `balance_for`
+    balance  out  likewise, unless `exact`: `balance_for`, with a sign
 
     Cost: a dozen operations for each vector of values.
     """
@@ -86,7 +92,7 @@ def pick_shifts(panel: Panel, exact: bool, shift: Floats, balance: Floats) -> No
                 continue
             variance = select(any_lane(spread > 0), fold(squares.value) * share, 0.0)
             shift[j + panel.offset] = _nearer_centre(chosen, centre, variance)
-            balance[j + panel.offset] = balance_for(variance)
+            balance[j + panel.offset] = balance_for(variance) * _sign_for(j + panel.offset)
 
 
 @kernel

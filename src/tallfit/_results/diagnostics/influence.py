@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._engine.passes.later_pass import collect_rows, reduce_rows
 from ..._engine.passes.row_map import NOTHING, RowValues
+from ..._errors import InputError
 from ..._lazy import Immutable, lazy
 from .. import statistics
 from ..model import Model
@@ -103,6 +104,11 @@ class Influence(Immutable):
     def __init__(self, model: Model) -> None:
         model.require_source()
         model.require_leverage()
+        if model.estimate.meat is not None:
+            raise InputError(
+                "Leave-one-out measures take weights for precisions, and a half-life's discounts "
+                "are not. Use residuals() and leverage()."
+            )
         self.__dict__["_model"] = model
 
     def _collect(

@@ -50,6 +50,10 @@ def _number(value: float, digits: int) -> str:
     return "NaN" if math.isnan(value) else f"{value:.{digits}g}"
 
 
+def _freedom(df: float) -> str:
+    return "NaN" if math.isnan(df) else f"{df:.2f}".removesuffix(".00")
+
+
 def _probability(value: float) -> str:
     return "< 2e-16" if value < 2e-16 else _number(value, 3)
 
@@ -100,11 +104,12 @@ def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j
     below = ["---", _LEGEND, ""]
     if covariance.meat is not None:
         below.append(
-            f"Standard errors: {covariance.label}; tests on {covariance.df:.0f} degrees of freedom"
+            f"Standard errors: {covariance.label}; tests on {_freedom(covariance.df)} "
+            "degrees of freedom"
         )
     below.append(
         f"Residual standard error: {_number(own(fit.sigma), 5)} "
-        f"on {fit.df_resid} degrees of freedom"
+        f"on {_freedom(fit.df_resid)} degrees of freedom"
     )
     if fit.n_dropped:
         plural = "s" if fit.n_dropped > 1 else ""
@@ -123,7 +128,7 @@ def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j
     if tested := int(statistics.df_model(estimate)):
         below.append(
             f"F-statistic{kind}: {_number(own(fit.fvalue), 5)} on {tested} and "
-            f"{covariance.df:.0f} DF,  p-value: {_probability(own(fit.f_pvalue))}"
+            f"{_freedom(covariance.df)} DF,  p-value: {_probability(own(fit.f_pvalue))}"
         )
     if own(statistics.is_exact_fit(estimate)):
         below.append(

@@ -40,10 +40,7 @@ def html_table(rows: list[list[str]]) -> str:
 
 
 def long_table(names: list[str], *values: np.ndarray) -> dict[str, np.ndarray]:
-    """coef, stderr, t and p, each with the coefficients on its last axis, as 1-D columns."""
-    columns = dict(
-        zip(
-            ["coef", "stderr", "tvalue", "pvalue"], (each.flatten() for each in values), strict=True
-        )
-    )
+    """coef, stderr, t, p and any limits, each with the coefficients last, as 1-D columns."""
+    headings = ["coef", "stderr", "tvalue", "pvalue", "lower", "upper"]
+    columns = {heading: each.flatten() for heading, each in zip(headings, values, strict=False)}
     return {"term": np.tile(names, values[0].size // len(names))} | columns

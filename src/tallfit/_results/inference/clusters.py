@@ -4,7 +4,7 @@ A cluster's scores are summed first, on the shifted columns, and the sums are th
 orthonormal basis: there are fewer sums than rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,12 @@ from ..._engine.data.refusal import check_labelled
 from ..._engine.effects.owners import Owners, add_owners, is_nested, owners_in
 from ..._engine.passes.later_pass import multiply
 from ..._engine.passes.row_map import RowValues
+from ..._engine.passes.source import Source
 from ..._engine.sparse.compact_sums import CompactScores
 from ..._errors import InputError
 from ..._input.columns.kinds import is_dask
 from ..._input.label_arguments import label_columns
+from ..._input.sources.user_source import UserSource
 from ..._kernels.rowwise.map_rows import IDENTITY
 from ..diagnostics.influence import Measures
 from ..model import Model
@@ -65,17 +67,37 @@ def _merge(a: _Found, b: _Found) -> _Found:
     return merge_clusters(a[0], b[0]), [*map(add_owners, a[1], b[1])]
 
 
-def sums_by_label(
-    model: Model, ways: dict[str, Any], finds_owners: bool = False
-) -> tuple[ClusterSums, list[Owners]]:
-    """The scores' sums for each combination of labels. A way is a column, or the name of one."""
-    source = model.require_source()
+def with_ways(
+    source: UserSource, ways: dict[str, Any], rows: int, leading: Sequence[str] = ()
+) -> tuple[Source, list[str], bool]:
+    """The rows with labels: those of any `leading` columns, and then the ways'.
+
+    A way is a column, or the name of one. Also returns their order, and whether any is matched to
+    the rows by position.
+    """
     named = {name: way for name, way in ways.items() if isinstance(way, str)}
     given = {name: way for name, way in ways.items() if name not in named}
     by_position = bool(given) and (source.local or not all(map(is_dask, given.values())))
-    source = source.with_label_columns([*named.values()]) if named else source
-    labelled = source.with_labels(given, model.tally.rows) if given else source
-    k, order = model.basis.size, [*named, *given]
+    source = source.with_label_columns([*leading, *named.values()]) if named or leading else source
+    return source.with_labels(given, rows) if given else source, [*named, *given], by_position
+
+
+def cluster_ways(groups: Any, rows: int) -> dict[str, Any]:
+    columns = label_columns(groups, "groups", rows)
+    if not 1 <= len(columns) <= 2:
+        raise InputError(
+            "groups must be one column of labels, or a tuple of two for two-way clusters."
+        )
+    names = ["groups"] if len(columns) == 1 else ["groups[0]", "groups[1]"]
+    return dict(zip(names, columns, strict=True))
+
+
+def sums_by_label(
+    model: Model, ways: dict[str, Any], finds_owners: bool = False
+) -> tuple[ClusterSums, list[Owners]]:
+    """The scores' sums for each combination of labels."""
+    labelled, order, by_position = with_ways(model.require_source(), ways, model.tally.rows)
+    k = model.basis.size
     row_map = score_map(model, np.eye(k))
     row_map = row_map._replace(compact=row_map.shape == IDENTITY)
     task = partial(_of_part, k, order, finds_owners)
@@ -102,15 +124,8 @@ def _counted_parameters(model: Model, owners: list[Owners]) -> float:
 
 
 def clustered(model: Model, groups: Any) -> Covariance:
-    columns = label_columns(groups, "groups", model.tally.rows)
-    if not 1 <= len(columns) <= 2:
-        raise InputError(
-            "groups must be one column of labels, or a tuple of two for two-way clusters."
-        )
-    names = ["groups"] if len(columns) == 1 else ["groups[0]", "groups[1]"]
-    finest, owners = sums_by_label(
-        model, dict(zip(names, columns, strict=True)), bool(model.within)
-    )
+    columns = cluster_ways(groups, model.tally.rows)
+    finest, owners = sums_by_label(model, columns, bool(model.within))
     clusterings = [finest]
     if len(columns) == 2:
         clusterings[:0] = [

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.passes.later_pass import multiply
-from ..statistics import quietly
+from ..._estimators.estimate import Estimate
+from ..statistics import df_tests, quietly
 
 
 class Covariance(NamedTuple):
@@ -22,6 +23,13 @@ class Covariance(NamedTuple):
     meat: np.ndarray | None = None
     noise: Any = None
     undefined: np.ndarray | None = None
+
+    @classmethod
+    def own(cls, estimate: Estimate) -> "Covariance | None":
+        """That which an Estimate has by its nature; None if it is the classical one."""
+        if (meat := estimate.meat) is None:
+            return None
+        return cls("discounted", float(df_tests(estimate)), meat[None], np.zeros((1, len(meat))))
 
     def of_target(self, target: int) -> "Covariance":
         if self.meat is None:

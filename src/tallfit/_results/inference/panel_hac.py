@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.data.labels import number_values
+from ..._engine.data.labels import Labels, number_values
 from ..._errors import InputError
 from ..._input.columns.loose_labels import time_ranks
 from ..._input.label_arguments import label_columns
@@ -19,11 +19,19 @@ from .scores import meat_noise
 _RUN_VALUES = 1 << 18
 
 
-def _one_column(model: Model, given: Any, name: str) -> Any:
-    columns = label_columns(given, name, model.tally.rows)
-    if len(columns) != 1:
-        raise InputError(f"For HAC errors, {name} must be one column of labels.")
-    return columns[0]
+def panel_ways(times: Any, groups: Any, rows: int) -> dict[str, Any]:
+    given = {"times": times} | ({} if groups is None else {"groups": groups})
+    ways = {name: label_columns(each, name, rows) for name, each in given.items()}
+    for name, columns in ways.items():
+        if len(columns) != 1:
+            raise InputError(f"For HAC errors, {name} must be one column of labels.")
+    return {name: column for name, (column,) in ways.items()}
+
+
+def time_places(times: Labels) -> np.ndarray:
+    """Each label's place among the distinct times that these labels have."""
+    codes, first_rows = number_values(times.codes)
+    return time_ranks(times._replace(levels=times.levels[times.codes[first_rows]]))[codes]
 
 
 def _bartlett_sum(scores: np.ndarray, places: np.ndarray, lags: int) -> np.ndarray:
@@ -40,18 +48,14 @@ def _bartlett_sum(scores: np.ndarray, places: np.ndarray, lags: int) -> np.ndarr
 
 
 def panel_hac(model: Model, lags: int, times: Any, groups: Any) -> Covariance:
-    ways = {"times": _one_column(model, times, "times")}
-    if groups is not None:
-        ways["groups"] = _one_column(model, groups, "groups")
-    (keys, sums), _ = sums_by_label(model, ways)
-    codes, first_rows = number_values(keys[0].codes)
-    count = len(first_rows)
+    (keys, sums), _ = sums_by_label(model, panel_ways(times, groups, model.tally.rows))
+    places = time_places(keys[0])
+    count = int(places.max()) + 1
     if lags >= count or count < 2:
         raise InputError(
             f"HAC errors need more distinct times than lags, and at least two. The used rows have "
             f"{count}, and lags is {lags}."
         )
-    places = time_ranks(keys[0]._replace(levels=keys[0].levels[keys[0].codes[first_rows]]))[codes]
     if groups is not None:  # the units' series end to end, too far apart to meet
         places += keys[1].codes.astype(np.int64) * (count + lags)
     order = np.argsort(places)

@@ -71,6 +71,7 @@ def _heteroskedastic_part(
     for rows in pieces:
         # NaN, and so dropped, at leverage one.
         factors = rows.weights / measures.complement(rows) ** (power / 2) if power else rows.weights
+        # The squares of `multipliers`, in place: with many targets a copy costs as much as the sum.
         weights = np.divide(rows.residuals, measures.sigma, out=rows.residuals)
         weights *= factors
         weights *= weights
@@ -115,11 +116,11 @@ def _autocorrelated(model: Model, lags: int, df: float) -> Covariance:
     return Covariance(f"HAC, {lags} lags", df, meat, meat_noise(model, [meat]))
 
 
-def _check_arguments(model: Model, kind: Any, groups: Any, lags: Any, times: Any) -> None:
+def check_arguments(is_panel: bool, kind: Any, groups: Any, lags: Any, times: Any) -> None:
     check_choice(kind, "The kind of covariance", KINDS)
     if times is not None and kind != "HAC":
         raise InputError('times goes with "HAC": call robust("HAC", lags=..., times=...).')
-    if times is None and kind == "HAC" and (groups is not None or model.within):
+    if times is None and kind == "HAC" and (groups is not None or is_panel):
         raise InputError(
             "In a panel, HAC errors need each row's time: "
             'call robust("HAC", lags=..., times=...), '
@@ -133,8 +134,8 @@ def _check_arguments(model: Model, kind: Any, groups: Any, lags: Any, times: Any
 
 
 def robust_covariance(model: Model, kind: Any, groups: Any, lags: Any, times: Any) -> Covariance:
-    _check_arguments(model, kind, groups, lags, times)
-    df = float(statistics.df_resid(model.estimate))
+    check_arguments(bool(model.within), kind, groups, lags, times)
+    df = float(statistics.df_tests(model.estimate))
     if kind == "cluster":
         return clustered(model, groups)
     if times is not None:

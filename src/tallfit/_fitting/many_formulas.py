@@ -1,0 +1,151 @@
+"""Many fits of one formula, which is learnt once from all the rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._engine.passes.source import as_it_is
+from .._errors import FormulaError, InputError, InputTypeError
+from .._estimators.many.groups import Groups
+from .._estimators.many.keyed_groups import solve_keyed, sum_by_key
+from .._estimators.many.partition import SolveOptions
+from .._input.columns.group_keys import GroupKeys, in_order
+from .._input.design import coefficient_names
+from .._input.formula.formula_design import FormulaDesign
+from .._input.formula.learning import learn
+from .._input.formula.lost_values import warn_of_lost_values
+from .._input.formula.table_source import TableSource
+from .._input.formula.unused_levels import without_unused_levels
+from .._input.options import Options, check_options
+from .._input.sources.batches import Batches, as_batches
+from .._results.many.fits import Fits
+from .._results.many.members import KeptStates, MemberRows, Members
+from .formula_fit import parsed_formula
+from .many_steps import Problem, Reach, checked_fits, deficient, only_null_labels
+from .steps import no_rows
+
+#: From the rows, ready and as they are kept, to the Members and how many rows all the targets use.
+_Fitting = Callable[[TableSource, TableSource, FormulaDesign, Options], tuple[Members, int]]
+
+
+def _fits(
+    formula: str, batches: Batches, weights: Any, options: Options, fitting: _Fitting
+) -> Fits:
+    parsed, cached = parsed_formula(formula, batches), batches.with_label_cache()
+    if parsed.effects:
+        raise FormulaError(
+            "Many fits cannot absorb the effects after a |. Give them dummies, as in "
+            '"y ~ x + C(firm)"; or make one fit with lm.'
+        )
+    options = options._replace(intercept=parsed.intercept)
+
+    def fitted(design: FormulaDesign) -> tuple[Members, int]:
+        return fitting(
+            design.source(cached, weights), design.source(batches, weights), design, options
+        )
+
+    design = learn(parsed, cached, weights, options.execution)
+    members, complete = fitted(design)
+    rows, execution = members.require_rows().tally.rows, options.execution
+    if complete < rows:
+        warn_of_lost_values(design, cached, execution)
+    if len(members.solutions.heads) == 1 and len(deficient(members)):
+        source = design.source(cached, weights)
+        if narrower := without_unused_levels(design, source, complete, rows, execution, as_it_is):
+            members = fitted(narrower)[0]
+    return checked_fits(members)
+
+
+def _in_memory(members_of: Callable[[Problem], Members]) -> _Fitting:
+    def fitting(*arguments: Any) -> tuple[Members, int]:
+        problem = Problem(*arguments)
+        return members_of(problem), problem.checked.complete
+
+    return fitting
+
+
+def _in_batches(groups: Any) -> _Fitting:
+    names = list(groups) if isinstance(groups, tuple | list) else [groups]
+    if not names or not all(isinstance(each, str) for each in names):
+        raise InputError(
+            "With data that is read in batches, groups must be the name of one of its columns, "
+            "or a list of such names."
+        )
+
+    def fitting(
+        ready: TableSource, kept: TableSource, design: FormulaDesign, options: Options
+    ) -> tuple[Members, int]:
+        columns = coefficient_names(design.schema.names, options.intercept)
+        found = sum_by_key(ready.with_label_columns(names), options.drops, options.execution)
+        if found is None:
+            raise no_rows()
+        if not found.states.keys:
+            raise only_null_labels()
+        states = KeptStates(found.states, in_order([*found.states.keys], found.declared))
+        solutions = solve_keyed(
+            *states, design.schema, SolveOptions(options.intercept, options.execution)
+        )
+        keys = GroupKeys.of_list(states.keys, tuple(names))
+        rows = MemberRows(kept, found.tally, None, found.is_weighted)
+        return Members(
+            solutions, columns, design, options, Groups.noun, keys, rows, states
+        ), found.complete
+
+    return fitting
+
+
+def lm_groups(
+    formula: str,
+    data: Any,
+    groups: Any,
+    *,
+    weights: Any = None,
+    missing: str = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fits:
+    """`fit_groups` for a formula, on any data that `lm` takes. Batches are read in one pass.
+
+    groups  the name of a column or of a pandas index level, or a list of them; or, with one table,
+            the labels themselves
+
+    The members share their columns, so a level that one lacks is aliased there.
+    """
+    options, batches = (
+        check_options(True, missing=missing, threads=threads, progress=progress),
+        as_batches(data),
+    )
+    fitting = (
+        _in_memory(lambda problem: problem.groups(groups))
+        if batches.is_whole
+        else _in_batches(groups)
+    )
+    return _fits(formula, batches, weights, options, fitting)
+
+
+def lm_rolling(
+    formula: str,
+    data: Any,
+    window: Any,
+    *,
+    times: Any = None,
+    halflife: Any = None,
+    min_rows: int | None = None,
+    groups: Any = None,
+    weights: Any = None,
+    missing: str = "drop",
+    threads: int | None = None,
+) -> Fits:
+    """`fit_rolling` for a formula and one table. `times` and `groups` may be names.
+
+    Transforms such as `scale` are learnt from all the rows, later ones too.
+    """
+    options, batches = check_options(True, missing=missing, threads=threads), as_batches(data)
+    if not batches.is_whole:
+        raise InputTypeError(
+            "lm_rolling needs one table in memory, as its result has a fit for each row. "
+            "Call .collect(), .compute() or .to_table() first, or concatenate the tables."
+        )
+    reach = Reach(window, times, halflife, min_rows, groups)
+    return _fits(
+        formula, batches, weights, options, _in_memory(lambda problem: problem.windows(reach))
+    )
