@@ -80,7 +80,7 @@ def _in_batches(groups: Any) -> _Fitting:
             raise no_rows()
         if not found.states.keys:
             raise only_null_labels()
-        states = KeptStates(found.states, in_order([*found.states.keys], found.declared))
+        states = KeptStates(found.states, in_order(found.states.keys, found.declared))
         solutions = solve_keyed(
             *states, design.schema, SolveOptions(options.intercept, options.execution)
         )

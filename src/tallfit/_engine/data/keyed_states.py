@@ -1,5 +1,6 @@
 """A State for each key, and for each class of targets, in a form that can be merged."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..._kernels.layout.state_layout import GRAM, HEADER, RawState
 from ..._kernels.many.member_sums import merge_members
 from ..._kernels.methods import AUTO
 from ..._kernels.sums.merge import merge_words
+from ..._lazy import lazy
 from .labels import number_keys
 from .schema import Schema
 from .state import State
@@ -16,7 +18,7 @@ from .state import State
 class KeyedStates:
     """It is changed in place.
 
-    keys     each key's row in the tables, which may have more rows
+    keys     one for each row of the tables, which may have spare rows after those
     classes  each target's
     tables   for each class, the States of its targets, end to end
     """
@@ -25,7 +27,11 @@ class KeyedStates:
         self, p: int, keys: list[Any], classes: np.ndarray, tables: list[np.ndarray]
     ) -> None:
         self.p, self.classes, self.tables = p, classes, tables
-        self.keys = {key: row for row, key in enumerate(keys)}
+        self.keys = keys
+
+    @lazy
+    def rows(self) -> dict[Any, int]:
+        return dict(zip(self.keys, range(len(self.keys)), strict=True))
 
     def _narrowed(self, rows: Any, targets: np.ndarray) -> np.ndarray:
         """Of some keys, and of some targets of one class."""
@@ -54,9 +60,10 @@ class KeyedStates:
         classes = number_keys(np.column_stack([self.classes, other.classes]))[0]
         self._divide(classes)
         other._divide(classes)
-        for key in [key for key in other.keys if key not in self.keys]:
-            self.keys[key] = len(self.keys)
-        places = np.fromiter(map(self.keys.__getitem__, other.keys), np.int64, len(other.keys))
+        places = np.fromiter(map(self.rows.get, other.keys, repeat(-1)), np.int64, len(other.keys))
+        for place in np.flatnonzero(places < 0).tolist():
+            places[place] = self.rows[other.keys[place]] = len(self.keys)
+            self.keys.append(other.keys[place])
         for number, count in enumerate(np.bincount(classes).tolist()):
             empty, table = State.empty(Schema(self.p, count), AUTO), self.tables[number]
             if len(self.keys) > len(table):  # by a quarter at least, so that the work stays linear
@@ -68,7 +75,7 @@ class KeyedStates:
         return self
 
     def state(self, key: Any, target: int, schema: Schema) -> State:
-        row = self.keys[key]
+        row = self.rows[key]
         return State(
             schema, AUTO, self._narrowed(slice(row, row + 1), np.array([target]))[0].copy()
         )

@@ -27,5 +27,5 @@ def member_forms(
     )
     forms = np.concatenate([forms, whitener], axis=2) if has_coordinates else forms
     memory = np.zeros(len(bases) * (COEF + k) * forms.shape[2] + 8)
-    memory[:-8].reshape(len(bases), COEF + k, -1)[:, COEF:] = forms
+    memory[:-8].reshape(len(bases), COEF + k, -1)[:, COEF:] = np.where(np.isnan(forms), 0.0, forms)
     return memory, np.ascontiguousarray(shift / scale), forms.shape[2]

@@ -34,11 +34,11 @@ class Discounts(NamedTuple):
     values: np.ndarray
     firsts: np.ndarray
 
-    def totals(self, power: int) -> np.ndarray:
-        totals, values = np.empty((2, len(self.values))), self.values
-        own = values if power == 1 else values * values
-        timing.sum_discounts(own, power, self.firsts, self.epochs, *totals)
-        return totals[1]
+    def totals(self) -> np.ndarray:
+        """Each window's sum of the discounts, and the rows that those are worth."""
+        out, scratch = np.empty((2, len(self.values))), np.empty(2 * len(self.values))
+        timing.sum_discounts(self.values, self.firsts, self.epochs, scratch, *out)
+        return out
 
 
 class Timeline:
@@ -84,12 +84,14 @@ class Timeline:
 
     def discounts(self, used: np.ndarray) -> Discounts:
         firsts, epochs, levels = self.firsts.copy(), np.empty_like(self.firsts), np.empty(len(used))
-        timing.find_ages(
-            *self._ticks, self.bounds, self.halflife, used * 1.0, firsts, epochs, levels
-        )
-        return Discounts(
-            epochs, levels, np.exp2(levels, out=np.zeros(len(used)), where=used), firsts
-        )
+        values = used.astype(float)
+        timing.find_ages(*self._ticks, self.bounds, self.halflife, values, firsts, epochs, levels)
+        return Discounts(epochs, levels, np.exp2(levels, out=values, where=used), firsts)
+
+    def count_rows(
+        self, discounts: Discounts, order: GroupOrder, out: np.ndarray, step: int
+    ) -> None:
+        timing.count_used(discounts.values, self.firsts, order.order, out, step)
 
     def ages(self, start: int, stop: int) -> np.ndarray:
         """In half-lives, of some rows of one group, at the time of the last."""

@@ -114,7 +114,7 @@ def solve_keyed(
     solutions = Solutions(
         count, k, states.classes, options.intercept, schema.flat_target, options.has_bases
     )
-    members = np.argsort([states.keys[key] for key in keys])
+    members = np.argsort([states.rows[key] for key in keys])
     step = -(-count // member_task_count(count * tuning.member_nanoseconds(k, schema.m)))
 
     def task(start: int) -> None:

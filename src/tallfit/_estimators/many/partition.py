@@ -119,9 +119,9 @@ class GroupOrder(NamedTuple):
         if labels is None:
             return cls(np.zeros(0, np.int64), np.array([0, rows]))
         order, bounds = group_rows(labels)
-        return cls(
-            order if (labels.codes[1:] < labels.codes[:-1]).any() else order[:0].copy(), bounds
-        )
+        codes = labels.codes
+        is_sorted = not any((each[1:] < each[:-1]).any() for each in (codes[:1024], codes))
+        return cls(order[:0].copy() if is_sorted else order, bounds)
 
     def of_block(self, block: Block) -> Block:
         return block.reordered(self.order) if len(self.order) else block

@@ -16,15 +16,15 @@ _NOTHING = np.zeros(0)
 
 
 class Discounting(NamedTuple):
-    """classes x members. The norms are in units that keep them from underflowing.
+    """For each member, in one class. The norms are in units that keep them from underflowing.
 
     effective, discounts  as in Counts
-    lapse                 what takes a norm out of those units
+    levels                the half-lives by which those units lag behind the member's last row
     """
 
     effective: np.ndarray
     discounts: np.ndarray
-    lapse: np.ndarray
+    levels: np.ndarray
 
 
 class Solutions(Estimate):
@@ -52,7 +52,7 @@ class Solutions(Estimate):
         self.memory[-8:] = 0.0
         self.heads, self.probes = np.empty((*each, layout.UNIT_STDERR + k)), np.zeros((*each, k))
         self.bases = np.empty((*each, (BASIS_INVERSE + k) * has_bases, k))
-        self.discounting: Discounting | None = None
+        self.discounting: dict[int, Discounting] = {}
 
     @property
     def values(self) -> np.ndarray:
@@ -80,9 +80,18 @@ class Solutions(Estimate):
     @property
     def counts(self) -> Counts:
         rows = self.by_member(self.heads[..., layout.NOBS])
-        if self.discounting is None:
+        if not self.discounting:
             return Counts(rows, rows)
-        return Counts(rows, rows, 0, *map(self.by_member, self.discounting[:2]))
+        return Counts(rows, rows, 0, self._discounts("effective"), self._discounts("discounts"))
+
+    def _discounts(self, name: str) -> np.ndarray:
+        found = [getattr(self.discounting[number], name) for number in range(len(self.heads))]
+        return self.by_member(np.array(found) if len(found) > 1 else found[0][None])
+
+    @property
+    def norm_unit(self) -> np.ndarray | None:
+        """What the norms are multiplied by to give those under the discounts as they are."""
+        return np.exp2(self._discounts("levels") / -2) if self.discounting else None
 
     @property
     def rank(self) -> np.ndarray:

@@ -66,28 +66,25 @@ class Windows(RowPartition):
 
     def new_solutions(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
         schema = block.schema
-        solutions = Solutions(block.rows, schema.k, classes, options.intercept, schema.flat_target)
-        if self._timeline.halflife:
-            solutions.discounting = Discounting(*np.empty((3, *solutions.heads.shape[:2])))
-        return solutions
+        return Solutions(block.rows, schema.k, classes, options.intercept, schema.flat_target)
 
     def solve_class(self, block: Block, out: Destination, threads: int | None) -> None:
-        if not out.solutions.discounting:
+        if not self._timeline.halflife:
             self._fit(block, out, threads)
             return
         order, used = self._order, self._order.sorted(used_rows(block, threads))
         discounts = self._timeline.discounts(used)
-        values, totals = order.unsorted(discounts.values), discounts.totals(1)
+        values, (totals, effective) = order.unsorted(discounts.values), discounts.totals()
         weights, unit = _discounted_weights(block, values)
         squared = block.with_targets([]).with_weights(weights * values)
         self._fit(block.with_weights(weights), out, threads, (squared, discounts, totals))
 
-        with np.errstate(all="ignore"):
-            found = totals * totals / discounts.totals(2), totals, np.exp2(discounts.levels / -2)
-        for own, by_group in zip(out.solutions.discounting, found, strict=True):
-            own[out.number] = order.unsorted(by_group)
-        heads, passed = out.solutions.heads[out.number], np.concatenate([[0], np.cumsum(used)])
-        heads[:, layout.NOBS] = order.unsorted(passed[1:] - passed[self._timeline.firsts])
+        found = effective, totals, discounts.levels
+        out.solutions.discounting[out.number] = Discounting(*map(order.unsorted, found))
+        heads = out.solutions.heads[out.number]
+        self._timeline.count_rows(
+            discounts, order, heads.reshape(-1)[layout.NOBS :], heads.shape[1]
+        )
         if unit != 1:
             heads[:, layout.UNIT_STDERR :] *= math.sqrt(unit)
             for row in (layout.RESIDUAL_NORM, layout.SIGMA, layout.EXPLAINED_NORM, layout.ROUNDING):
@@ -110,7 +107,8 @@ class Windows(RowPartition):
         slots = (line.longest // step + 2) * line.slides
         settings = line.longest, step, slots, *self._least, firsts, epochs
         # Each task sums the rows before its first window anew, so a long reach allows few tasks.
-        reach = int((np.arange(rows) - firsts).max()) + 1 if discounts else line.longest
+        sample = np.arange(0, rows, 64)
+        reach = int((sample - firsts[sample]).max()) + 64 if discounts else line.longest
         bands, each = range(0, m, band), tuning.window_nanoseconds(k, band) * (1 + bool(discounts))
         count = member_task_count(rows * each * len(bands)) / len(bands)
         length = math.ceil(rows / max(1, min(count, 16 * rows // reach)) / (W * step)) * W * step

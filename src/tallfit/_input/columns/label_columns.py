@@ -36,7 +36,21 @@ def _with_nulls(present: Labels, null: np.ndarray) -> Labels:
     return present._replace(codes=codes)
 
 
+def _counted_labels(values: np.ndarray) -> Labels | None:
+    """Of whole numbers from zero to fewer than there are rows, which need no hashing or sorting."""
+    is_signed = values.dtype == np.int64 and len(values) > 0
+    if not is_signed or values.view(np.uint64).max() >= len(values):
+        return None
+    occurs = np.bincount(values) > 0
+    return Labels(
+        values.copy() if occurs.all() else (np.cumsum(occurs) - 1).take(values),
+        np.flatnonzero(occurs),
+    )
+
+
 def _array_labels(values: np.ndarray, where: str) -> Labels:
+    if counted := _counted_labels(values):
+        return counted
     try:
         codes, first_rows = number_values(values)
     except TypeError as error:

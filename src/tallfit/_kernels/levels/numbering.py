@@ -1,6 +1,9 @@
 """Numbering labels, and sorting rows by those numbers."""
 
-from ..._jit import Ints, kernel
+from ..._jit import Ints, inline, kernel, prefetch
+
+#: Rows by which a sort fetches ahead the line that it will store to.
+_SORT_AHEAD = 48
 
 
 @kernel
@@ -38,6 +41,11 @@ def number_keys(keys: Ints, words: int, table: Ints, codes: Ints, first_rows: In
     return count
 
 
+@inline
+def _fetch(words: Ints, place: int) -> None:
+    prefetch((words + place).address)
+
+
 @kernel
 def sort_by_code(codes: Ints, bounds: Ints, order: Ints) -> None:
     """A stable counting sort: order[bounds[g]:bounds[g + 1]] are the rows with code g.
@@ -55,6 +63,7 @@ def sort_by_code(codes: Ints, bounds: Ints, order: Ints) -> None:
     for g in range(2, bounds.size):
         bounds[g] += bounds[g - 1]
     for i in range(codes.size):
+        _fetch(order, bounds[codes[min(i + _SORT_AHEAD, codes.size - 1)] + 1])
         place = bounds[codes[i] + 1]
         order[place], bounds[codes[i] + 1] = i, place + 1
 

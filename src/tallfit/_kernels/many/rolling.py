@@ -100,10 +100,10 @@ def _fit_runs(
     for i in range(length):
         if solver.cancelled[0]:
             return
-        whole = next_windows(sums, runs, i)
+        whole = next_windows(sums, runs, i, length)
         solve_member(solver, whole)
         if totals.size:
-            second = next_windows(squared, runs, i)
+            second = next_windows(squared, runs, i, length)
             for lane in range(W):
                 scratch[lane] = totals[min(runs.starts[lane] + i, totals.size - 1)]
             whiten_sums(STACKED, whole, solver.work, solver.intercept, second, scratch + W)

@@ -102,25 +102,60 @@ def find_ages(
 
 @kernel
 def sum_discounts(
-    discounts: Floats, power: int, firsts: Ints, epochs: Ints, suffixes: Floats, totals: Floats
+    discounts: Floats,
+    firsts: Ints,
+    epochs: Ints,
+    suffixes: Floats,
+    totals: Floats,
+    effective: Floats,
 ) -> None:
-    """Sum each window's discounts, which have this power already, with nothing subtracted.
+    """Sum each window's discounts, and their squares, with nothing subtracted.
 
     discounts, firsts, epochs  in
-    suffixes                   scratch  one for each row
+    suffixes                   scratch  two for each row; only touched if windows slide
     totals                     out      in the units of each row's epoch
+    effective                  out      their squares, over the sums of the squares
 
-    Cost: three sums for each row.
+    Cost: ten flops for each row.
     """
-    split, prefix = -1, 0.0
+    split, total, squares = -1, 0.0, 0.0
     for row in range(totals.size):
-        if firsts[row] > split:
-            split, prefix, suffixes[row] = row, 0.0, 0.0
-            for earlier in range(row - 1, firsts[row] - 1, -1):
-                factor = halved(power * (epochs[row] - epochs[earlier]))
-                suffixes[earlier] = suffixes[earlier + 1] + discounts[earlier] * factor
+        first = firsts[row]
+        if first > split:
+            split = row
+            for earlier in range(row - 1, first - 1, -1):
+                own = discounts[earlier] * halved(epochs[row] - epochs[earlier])
+                total, squares = (
+                    (own, own * own) if earlier == row - 1 else (total + own, squares + own * own)
+                )
+                suffixes[2 * earlier], suffixes[2 * earlier + 1] = total, squares
+            total = squares = 0.0
         elif epochs[row] != epochs[row - 1]:
-            prefix *= halved(power * (epochs[row] - epochs[row - 1]))
-        prefix += discounts[row]
-        factor = halved(power * (epochs[row] - epochs[split]))
-        totals[row] = prefix + suffixes[firsts[row]] * factor
+            factor = halved(epochs[row] - epochs[row - 1])
+            total, squares = total * factor, squares * factor * factor
+        total, squares = total + discounts[row], squares + discounts[row] * discounts[row]
+        whole, whole_squares = total, squares
+        if first < split:
+            factor = halved(epochs[row] - epochs[split])
+            whole += suffixes[2 * first] * factor
+            whole_squares += suffixes[2 * first + 1] * factor * factor
+        totals[row], effective[row] = whole, whole * whole / whole_squares
+
+
+@kernel
+def count_used(used: Floats, firsts: Ints, order: Ints, out: Floats, step: int) -> None:
+    """Count each window's rows that are not zero, however old they are.
+
+    used, firsts  in
+    order         in   the input row of each; empty if they are in input order
+    out           out  by input row, `step` apart
+
+    Cost: two comparisons for each row.
+    """
+    count, first = 0, 0
+    for row in range(firsts.size):
+        count += used[row] != 0
+        while first < firsts[row]:
+            count -= used[first] != 0
+            first += 1
+        out[(order[row] if order.size else row) * step] = count

@@ -66,14 +66,15 @@ class RunSums(Record):
     """The States that one thread builds along its Runs."""
 
     walk: Walk  # reads ranges of rows
-    picker: Walk  # reads the W rows in `picks`
+    picker: Walk  # reads the rows in `picks`
     power: int  # of the discounts in the weights
     middle_from: int  # the rows that `middle` holds, and its epoch
     middle_to: int
     middle_epoch: int
     slides: bool  # some run in hand has suffixes
     cursors: Ints  # by lane: the first row of the suffix so far
-    picks: Ints
+    picks: Ints  # a panel of *turns*, in each of which every lane takes a row
+    ends: Ints  # for each turn of the suffixes, the window that it belongs to
     factors: Floats  # for the picked rows' weights; zero in a lane that takes none
     tags: Ints  # the first row of the block in each slot of `ring`
     middle: RawState
@@ -133,7 +134,8 @@ def lay_out_sums(sums: RunSums, runs: Runs, walk: Walk, picker: Walk, power: int
     sums.walk, sums.picker, sums.power = walk, picker, power
     needed = sums.allot(
         {
-            **dict.fromkeys(["cursors", "picks", "factors"], 8),
+            "cursors": 8,
+            **dict.fromkeys(["picks", "ends", "factors"], picker.panel.capacity),
             "tags": (slots + 7) & -8,
             **dict.fromkeys(["middle", "spare_single"], single),
             "ring": slots * single,
@@ -245,18 +247,18 @@ def _gather_middle(sums: RunSums, runs: Runs, lane: int) -> int:
 
 
 @vectorized()
-def _stack_rows(sums: RunSums) -> None:
-    """Make `sums.row` the States of the picked rows alone: each is its own shift.
+def _stack_rows(sums: RunSums, turn: int) -> None:
+    """Make `sums.row` the States of one turn's rows alone: each is its own shift.
 
     sums  in/out  reads its picker's panel, and its factors
 
     Cost: twenty vector operations for each column.
     """
     picker, row = sums.picker, Sums(sums.row, STACKED)
-    weight = picker.panel.weights.load(0) * sums.factors.load(0)
+    weight = picker.panel.weights.load(turn * W) * sums.factors.load(turn * W)
     used = weight > 0
     with loop(0, picker.panel.q) as j:
-        value = select(j == 0, weight, select(used, picker.panel.column(j).load(0), 0.0))
+        value = select(j == 0, weight, select(used, picker.panel.column(j).load(turn * W), 0.0))
         scale = scale_for(value)
         row.scale.put(j, scale)
         row.shift.put(j, select(j == 0, 0.0, value * scale))
@@ -267,21 +269,53 @@ def _stack_rows(sums: RunSums) -> None:
 
 
 @kernel
-def _add_picked(sums: RunSums, out: RawState, to: RawState) -> None:
-    """out = to + the row in each lane of `sums.picks`.
+def _load_turns(sums: RunSums, turns: int) -> None:
+    """Pack the picked rows.
+
+    sums  in/out
+
+    Cost: that of `pack`.
+    """
+    order, picks = sums.walk.reader.order, sums.picks
+    for i in range(turns * W if order.size else 0):
+        picks[i] = order[picks[i]]
+    load_tile(sums.picker, 0, turns * W, 0)
+
+
+@kernel
+def _add_turn(sums: RunSums, turn: int, out: RawState, to: RawState) -> None:
+    """out = to + each lane's row of this turn.
 
     sums  in/out
     out   out     a stack; may be `to`
     to    in
 
-    Cost: packing W rows, and a `merge` of one row.
+    Cost: a `merge` of one row.
     """
-    order, picks = sums.walk.reader.order, sums.picks
-    for lane in range(W if order.size else 0):
-        picks[lane] = order[picks[lane]]
-    load_tile(sums.picker, 0, W, 0)
-    _stack_rows(sums)
+    _stack_rows(sums, turn)
     merge(ONE_ROW, out, to, sums.row, sums.spare, sums.merging)
+
+
+@kernel
+def _pick_leavers(sums: RunSums, runs: Runs, i: int, turn: int) -> bool:
+    """Pick for each lane the last row that suffix i still lacks. Returns whether it is then whole.
+
+    sums  in/out
+    runs  in
+
+    Cost: a dozen instructions for each lane.
+    """
+    cursors, picks, factors = sums.cursors, sums.picks + turn * W, sums.factors + turn * W
+    sums.ends[turn], is_whole = i, True
+    for lane in range(W):
+        end, picks[lane], factors[lane] = runs.starts[lane] + i, runs.starts[0], 0.0
+        first = first_row(runs, lane, end) if end < runs.stops[lane] else cursors[lane]
+        if cursors[lane] > first:
+            cursors[lane] -= 1
+            age = epoch_of(runs, end) - epoch_of(runs, cursors[lane])
+            picks[lane], factors[lane] = cursors[lane], halved(sums.power * age)
+        is_whole &= cursors[lane] == first
+    return is_whole
 
 
 @kernel
@@ -291,28 +325,20 @@ def _build_suffixes(sums: RunSums, runs: Runs, length: int) -> None:
     sums  in/out  its cursors are where the middles begin
     runs  in
 
-    Cost: an `_add_picked` for each window, or for each row that leaves it if those are more.
+    Cost: a turn for each window, or for each row that leaves it if those are more.
     """
-    stack, cursors = sums.prefix.size, sums.cursors
+    stack, i = sums.prefix.size, length - 2
     later = sums.suffixes + (length - 1) * stack
     reset(STACKED, later, sums.walk.panel.k, sums.walk.panel.q)
-    for i in range(length - 2, -1, -1):
-        own, lacking = sums.suffixes + i * stack, 1
-        while lacking > 0:
-            lacking = 0
-            for lane in range(W):
-                end, sums.picks[lane], sums.factors[lane] = (
-                    runs.starts[lane] + i,
-                    runs.starts[0],
-                    0.0,
-                )
-                first = first_row(runs, lane, end) if end < runs.stops[lane] else cursors[lane]
-                if cursors[lane] > first:
-                    cursors[lane] -= 1
-                    age = epoch_of(runs, end) - epoch_of(runs, cursors[lane])
-                    sums.picks[lane], sums.factors[lane] = cursors[lane], halved(sums.power * age)
-                lacking += cursors[lane] - first
-            _add_picked(sums, own, later)
+    while i >= 0:
+        turns = 0
+        while i >= 0 and turns * W < sums.picks.size:
+            i -= _pick_leavers(sums, runs, i, turns)
+            turns += 1
+        _load_turns(sums, turns)
+        for turn in range(turns):
+            own = sums.suffixes + sums.ends[turn] * stack
+            _add_turn(sums, turn, own, later)
             later = own
 
 
@@ -339,19 +365,27 @@ def begin_runs(sums: RunSums, runs: Runs, length: int) -> int:
 
 
 @kernel
-def next_windows(sums: RunSums, runs: Runs, i: int) -> RawState:
-    """The stack of window i of each run. Call it for each i in turn.
+def next_windows(sums: RunSums, runs: Runs, i: int, length: int) -> RawState:
+    """The stack of window i of each run. Call it for each i below `length`, in turn.
 
     sums  in/out
     runs  in
 
     Cost: a `merge` of one row, and one of two stacks.
     """
-    for lane in range(W):
-        row = runs.starts[lane] + i
-        is_live = row < runs.stops[lane]
-        sums.picks[lane], sums.factors[lane] = row if is_live else runs.starts[0], 1.0 * is_live
-    _add_picked(sums, sums.prefix, sums.prefix)
+    turns = sums.picks.size // W
+    if i % turns == 0:
+        count = min(turns, length - i)
+        for turn in range(count):
+            for lane in range(W):
+                row, place = runs.starts[lane] + i + turn, turn * W + lane
+                is_live = row < runs.stops[lane]
+                sums.picks[place], sums.factors[place] = (
+                    row if is_live else runs.starts[0],
+                    1.0 * is_live,
+                )
+        _load_turns(sums, count)
+    _add_turn(sums, i % turns, sums.prefix, sums.prefix)
     if not sums.slides:
         return sums.prefix
     whole = sums.suffixes + i * sums.prefix.size

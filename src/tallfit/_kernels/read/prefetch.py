@@ -14,6 +14,7 @@ from ..layout.panel import panel_stride
 from .reader import CONTIGUOUS, Reader, form_of, item_size
 
 _FRACTION = 16  # bits of the cursor and the pace that lie below one line
+FULL_PACE = 1 << _FRACTION
 
 
 class Prefetcher(Record):
@@ -118,5 +119,5 @@ def plan_ahead(
     _end_list(prefetcher, count)
     if count and prefetcher.count and prefetcher.cursor:
         wanted = 1.06 * (count << _FRACTION) * prefetcher.pace / prefetcher.cursor
-        prefetcher.pace = int(min(wanted + 1, 1 << _FRACTION))
+        prefetcher.pace = int(min(wanted + 1, FULL_PACE))
     prefetcher.cursor, prefetcher.count = 0, count

@@ -19,7 +19,7 @@ from ..tuning import COMMON_GAPS, NARROW_COLUMNS, TARGET_TILE, panel_rows, squar
 from .admission import admit_rows
 from .notes import Notes, has_gap, notes_sizes, start_notes
 from .pack import choose_rows, pack
-from .prefetch import Prefetcher, plan_ahead, prefetcher_sizes, start_prefetcher
+from .prefetch import FULL_PACE, Prefetcher, plan_ahead, prefetcher_sizes, start_prefetcher
 from .reader import Reader, describe, reader_sizes, start_reader
 
 
@@ -98,6 +98,8 @@ def prepare_walk(
     reader, walk.cancelled, walk.crew = walk.reader, cancelled, crew
     reader.weighted, reader.drops, reader.order, reader.declared = weighted, drops, order, declared
     describe(reader, arrays, 0)
+    if order.size:  # short groups give the pace no time to settle
+        walk.prefetcher.pace = FULL_PACE
     return 0
 
 
@@ -118,7 +120,9 @@ def _pack_tile(walk: Walk, tile: int) -> None:
     else:
         row = reader.row + panel.rows * (2 if panel.q <= NARROW_COLUMNS else 1)
         last = min(panel.k + TARGET_TILE, panel.q)
-        plan_ahead(prefetcher, reader, first, last, row, panel.capacity)
+        # Picked rows are listed column by column, so a list that is too long would starve the last.
+        ahead = panel.rows if reader.order.size else panel.capacity
+        plan_ahead(prefetcher, reader, first, last, row, ahead)
     first = max(panel.begin + panel.offset, first)
     pack(reader, panel, walk.notes, prefetcher, first, following, tile == 0, walk.crew)
 

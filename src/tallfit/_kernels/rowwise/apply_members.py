@@ -7,25 +7,31 @@ from ..._jit import (
     Ints,
     Var,
     W,
+    any_lane,
     either,
     kernel,
+    lane_numbers,
     loop,
     maximum,
+    multiply_add,
     select,
     splat,
+    sqrt,
     transpose,
     vectorized,
     when,
 )
-from ..layout.pairs import Pair, two_product
+from ..layout.pairs import BiasedSum
 from ..layout.panel import Panel, tile_count
-from ..layout.solution_layout import COEF, REMAINDER
+from ..layout.solution_layout import COEF, REMAINDER, SIGMA
 from ..layout.state_layout import RawState
 from ..read.checksum import book_rows
 from ..read.reader import Reader
 from ..read.walk import Walk, load_unchecked
 
 NAN = float("nan")
+#: Terms that are no larger than this many times a row's noise are summed plainly.
+_PLAIN_SIZE = 64.0
 #: What is found: fitted values, residuals, or the values of forms that take no targets.
 FITTED, RESIDUALS, FORMS = range(3)
 
@@ -48,34 +54,50 @@ def _apply_tile(
     members: Ints,
     out: Floats,
 ) -> None:
-    """A compensated dot product, as the terms of an unshifted row may cancel.
+    """A dot product, which is compensated where the terms of an unshifted row may cancel.
 
     A value that is not finite, in X, the weights or an output's own target, makes it NaN.
 
     panel, members  in
-    values          in   for each member, the rows by target of a solution with `width` targets
+    values          in   for each member, the rows by target of a solution with `width` targets,
+                         in which only the intercept may be NaN for being aliased
     centres         in   if not empty, k values for each member, to be taken from its rows first
     out             out  `width` values for each row
 
-    Cost: 12 k operations for each row and vector of outputs.
+    Cost: 3 k operations for each row and vector of outputs, and 4 k more if compensated.
     """
     k, stride, columns = panel.k, panel.stride, panel.values
     start, stop = _outputs(panel, what, width)
     with loop(0, panel.rows) as i:
-        member, weight = maximum(members[i], 0), select(weighted != 0, columns[i], 0.0)
+        member, weight = maximum(members[i], 0), select(weighted != 0, columns[i], 1.0)
+        root_weight = select(weight > 0, sqrt(weight), NAN)
         spoiler = select(members[i] < 0, NAN, weight - weight)
         own, results = values + member * (COEF + k) * width, out + i * width
         with loop(start, stop, W) as t:
             constant = own.load(COEF * width + t)
-            hi = Var(select(constant == constant, constant, 0.0))
-            lo = Var(own.load(REMAINDER * width + t) + spoiler)  # NaN in a blank member too
-            with loop(1, k) as j:
-                coef, x = own.load((COEF + j) * width + t), Var(columns[j * stride + i])
+            constant = select(constant == constant, constant, 0.0)
+
+            def term(j: Any) -> tuple[Any, Any]:
+                x = Var(columns[j * stride + i])
                 if what == FORMS:
                     with when(centres.size > 0):
                         x.value -= centres[member * k + j]
-                term = two_product(select(coef == coef, coef, 0.0), splat(x.value))
-                hi.value, lo.value = Pair(hi.value, lo.value).plus(term)
+                return own.load((COEF + j) * width + t), splat(x.value)
+
+            hi, lo, bound = Var(constant), Var(splat(0.0)), Var(abs(constant))
+            with loop(1, k) as j:
+                coef, x = term(j)
+                hi.value = multiply_add(coef, x, hi.value)
+                bound.value = multiply_add(abs(coef), abs(x), bound.value)
+            noise = own.load(SIGMA * width + t) * _PLAIN_SIZE
+            is_plain = (bound.value * root_weight <= noise) | (lane_numbers() + t >= stop)
+            with when(any_lane(~is_plain) | (what == FORMS)):
+                total = BiasedSum(4.0 * bound.value)
+                total.add(constant, 1.0)
+                with loop(1, k) as j:
+                    total.add(*term(j))
+                hi.value, lo.value = total.less(4.0 * bound.value)
+            lo.value += own.load(REMAINDER * width + t) + spoiler  # NaN in a blank member too
             result = hi.value + lo.value
             if what != FORMS:
                 targets = columns + ((k + t - start) * stride + i)

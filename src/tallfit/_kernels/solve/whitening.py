@@ -10,7 +10,7 @@ from .factor_layout import FactorRows
 
 @inline
 def whitening_rows(k: int) -> int:
-    return 3 * k + 3
+    return 3 * k + 4
 
 
 def _sum(start: Any, stop: Any, term: Any, initial: Pair) -> Pair:
@@ -37,16 +37,17 @@ def whiten_sums(
     rows, second = FactorRows(Sums(state, stacked), work, intercept), Sums(other, stacked)
     k, result, zero = rows.k, CellRows(out, rows.k, stacked), Pair(splat(0.0), splat(0.0))
     roots, products = result.row(k), result.pair_row(k + 1)
-    weight_ratio = rows.source.scale.entry(0) / second.scale.entry(0)
 
     def form(a: Any) -> Any:
         """Row a of L^-1, for the other's scales and shifts."""
         return result.pair_row(k + 3 + 2 * a)
 
+    ratios = result.row(3 * k + 3)
     with loop(0, k) as a:
+        ratios.set_entry(a, rows.source.scale.entry(a) / second.scale.entry(a))
         roots.set_entry(a, sqrt(rows.inverse_pivot.hi.entry(a)))
         with loop(1, a + 1) as j:
-            ratio = rows.source.scale.entry(j) / second.scale.entry(j)
+            ratio = ratios.entry(j)
             form(a).set_entry(j, Pair(*(part * ratio for part in rows.inverse(a).entry(j))))
         constant = rows.inverse(a).entry(0).where(intercept)
         form(a).set_entry(
@@ -61,5 +62,5 @@ def whiten_sums(
             products.set_entry(j, _sum(0, a + 1, term, zero))
         with loop(0, a + 1) as b:
             value = _sum(0, b + 1, lambda j: products.entry(j).times(form(b).entry(j)), zero).hi
-            value = value * roots.entry(a) * roots.entry(b) * weight_ratio
+            value = value * roots.entry(a) * roots.entry(b) * ratios.entry(0)
             result.row(a).set_entry(b, select(roots.entry(a) * roots.entry(b) > 0, value, 0.0))

@@ -22,6 +22,7 @@ from ..._input.columns.loose_labels import loose_labels
 from ..._input.columns.tables import check_same_index, row_index
 from ..._input.label_arguments import label_columns
 from ..._input.sources.user_source import UserSource
+from ..._kernels.layout.solution_layout import COEF
 from ..._kernels.rowwise.apply_members import FITTED, FORMS, RESIDUALS, apply_members
 from ..diagnostics.span import warn_outside_span
 from .members import Members, by_key
@@ -40,9 +41,18 @@ class Application(NamedTuple):
 
     @classmethod
     def of(cls, what: int, solutions: Solutions, tests_span: bool) -> "Application":
-        is_tested = tests_span and solutions.lacks_rank(counts_blank=False).any()
+        has_aliased = solutions.lacks_rank(counts_blank=False).any()
+        values, is_tested = solutions.memory, tests_span and has_aliased
+        if has_aliased:
+            values = values.copy()
+            np.nan_to_num(
+                values[:-8].reshape(solutions.values.shape)[:, COEF:],
+                copy=False,
+                posinf=np.inf,
+                neginf=-np.inf,
+            )
         probes, probed = solutions.probes, solutions.classes * solutions.probes[0].size
-        return cls(what, solutions.memory, _NOTHING, probes if is_tested else _NOTHING, probed)
+        return cls(what, values, _NOTHING, probes if is_tested else _NOTHING, probed)
 
     def write(self, piece: Block, out: np.ndarray, header: np.ndarray) -> int:
         """Returns how many rows were outside their members' spans."""

@@ -140,10 +140,7 @@ class Fits(Immutable):
     @lazy
     def rss(self) -> np.ndarray:
         """The weighted, and discounted, sums of squared residuals."""
-        estimate = self._estimate
-        if estimate.discounting is None:
-            return statistics.rss(estimate)
-        return statistics.rss(estimate, estimate.by_member(estimate.discounting.lapse))
+        return statistics.rss(self._estimate, self._estimate.norm_unit)
 
     @lazy
     def nobs(self) -> np.ndarray:
