@@ -71,10 +71,15 @@ def test_quickstart(capsys):
 def test_fama_macbeth():
     names = runpy.run_path(ROOT / "examples" / "fama_macbeth.py")
     # Each month's slopes estimate that month's factor returns.
-    realised = names["factors"][:: names["STOCKS"]][names["WINDOW"] :]
+    realised = names["factors"][names["WINDOW"] :].to_numpy()
     for slopes, factor in zip(names["monthly"].coef[:, 1:].T, realised.T, strict=True):
         assert np.corrcoef(slopes, factor)[0, 1] > 0.95
-    assert names["price"].coef[0] == pytest.approx(realised[:, 1].mean(), abs=0.05)
+    assert_allclose(names["prices"].coef[0], realised.mean(axis=0), atol=0.05)
+
+
+def test_scan():
+    names = runpy.run_path(ROOT / "examples" / "scan.py")
+    assert names["hits"].tolist() == names["CAUSAL"]
 
 
 def test_event_study():

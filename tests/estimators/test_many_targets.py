@@ -50,7 +50,7 @@ def test_each_target_of_each_group_and_window_equals_fit(problem, seed, m, has_g
 
 
 @quietly
-@pytest.mark.parametrize("m", [1, 3, 21, 250])
+@pytest.mark.parametrize("m", [2, 3, 21, 250])
 @pytest.mark.parametrize("holder", [np.ascontiguousarray, np.asfortranarray, pd.DataFrame])
 def test_many_targets_are_each_as_if_alone(rng, m, holder):
     X, y = ordinary(rng, 203, 2)

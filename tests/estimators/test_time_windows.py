@@ -259,3 +259,22 @@ def test_a_discounted_member_is_a_whole_fit(rng):
     assert np.isnan(member.aic)
     with pytest.raises(tallfit.InputError, match="discounts"):
         member.influence()
+
+
+@quietly
+@pytest.mark.parametrize("dummy", [lambda a: 5.3 * (a >= 20), lambda a: a < 20])
+def test_a_column_that_has_long_been_constant(rng, dummy):
+    x, y = ordinary(rng, 2100, 1)
+    X = np.c_[x, dummy(np.arange(2100))]
+    fits = tallfit.fit_rolling(X, y, None, halflife=3)
+    for row in (100, 160, 180, 200, 1000):
+        # The old rows alone give the dummy's coefficient, and with it their own noise.
+        assert_allclose(fits.member(row).stderr, fits.stderr[row], 1e-9)
+        assert not fits.stderr[row, 2] * X[:, 1].max() < 0.2 * fits.sigma[row]
+    assert np.isnan([fits.stderr[1900, 2], fits.member(1900).stderr[2]]).all()
+    assert_allclose(fits.member(1900).stderr[:2], fits.stderr[1900, :2], 1e-9)
+
+
+def test_the_longest_duration(rng):
+    fits = tallfit.fit_rolling(None, rng.normal(size=12), datetime.timedelta.max, times=DATES)
+    assert fits.nobs[-1] == 12

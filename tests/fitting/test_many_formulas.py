@@ -262,3 +262,43 @@ def test_refusals(frame):
     for attempt in (fits.residuals, fits.robust, lambda: fits.member("east")):
         with pytest.raises(tallfit.DataChangedError):
             attempt()
+
+
+def test_a_y_of_one_column_adds_no_axis(frame):
+    for fits in (
+        tallfit.fit_groups(frame.z, frame[["x"]], frame.g),
+        tallfit.fit_rolling(frame.z, frame[["x"]], 9),
+    ):
+        assert (fits.coef.ndim, fits.residuals().shape) == (2, (1200,))
+
+
+def test_keys_keep_their_dtype_in_batches(frame):
+    frame["when"] = pd.Timestamp("2026-01-31") + pd.to_timedelta(frame.firm % 2, "D")
+    frame["lag"] = pd.to_timedelta(frame.firm % 2, "h")
+    for name in ("when", "lag", "g", "year"):
+        whole = tallfit.lm_groups("y ~ z", frame, name).keys
+        for batches in (
+            [frame[:99], frame[99:]],
+            pl.from_pandas(frame).lazy(),
+            dask_frame(frame, None),
+        ):
+            keys = tallfit.lm_groups("y ~ z", batches, name).keys
+            assert keys.dtype.kind == whole.dtype.kind
+            assert_array_equal(keys, whole)
+
+
+def test_a_dot_leaves_out_the_keys_and_the_times(frame):
+    some = frame[["y", "z", "g", "day"]]
+    assert tallfit.lm_groups("y ~ .", some, ["g", "day"]).names == ["Intercept", "z"]
+    assert tallfit.lm_rolling("y ~ .", some, 5, times="day", groups="g").names == ["Intercept", "z"]
+
+
+def test_predict_takes_keys_as_they_are_given_out(rng):
+    X, y = ordinary(rng, 60, 2)
+    fits = tallfit.fit_groups(X, y, (np.arange(60) % 3, np.arange(60) % 2))
+    expected = [fits.member(key).predict(row)[0] for key, row in zip(fits.keys, X, strict=False)]
+    assert_allclose(fits.predict(X[:6], fits.keys), expected)
+    assert_allclose(fits.predict(X[:2], [*fits.keys[:2]]), expected[:2])
+    assert_allclose(fits.predict(X, (2, 0)), fits.member((2, 0)).predict(X))
+    named = tallfit.fit_groups(X, y, ["a", "b"] * 30)
+    assert_allclose(named.predict(X, "b"), named.member("b").predict(X))

@@ -16,7 +16,7 @@ from problems import conditioned, ordinary, with_ones
 
 import tallfit
 from tallfit._engine.data.block import Block
-from tallfit._engine.passes.later_pass import check_rows
+from tallfit._engine.passes.row_checks import check_rows
 from tallfit._jit import Arrays, Floats, W, kernel
 
 SHAPES = [
@@ -160,7 +160,7 @@ def test_the_checksum_ignores_layout_and_chunking(rng):
 @pytest.mark.parametrize("value", [1.0, 2.0, -3.0, 0.1])
 def test_the_checksum_tells_which_column_a_value_is_in(value):
     rows = map(Block.of_matrix, value * np.eye(600)[:, None] + 0.0)
-    assert len({check_rows(row, False, 1) for row in rows}) == 600
+    assert len({check_rows(row, False, 1).tally for row in rows}) == 600
 
 
 def at_the_edge(values, side, order):

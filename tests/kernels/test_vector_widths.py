@@ -25,6 +25,10 @@ def test_kernels_with_bounds_checks(width):
         pytest.skip(f"this processor has no {feature}")
     here = Path(__file__).parent
     files = [here / "test_directly.py", here / "test_through_fits.py"]
+    files += [
+        f"{here.parent}/estimators/test_scan.py::test_candidates_as_people_hold_them",
+        f"{here.parent}/estimators/test_many_targets.py::test_many_targets_are_each_as_if_alone",
+    ]
     files += [f"{here}/test_wide.py::test_whole_numbers_are_summed_exactly"]
     files += [
         here.parent / "effects" / "test_absorbed.py",

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._engine.data.state import State
 from .._engine.linalg.factorisation import Factorisation
-from .._kernels.many.rolling import LEAST_FREEDOM
+from .._kernels.many.rolling import LEAST_FREEDOM, LEAST_SQUARES
 from .estimate import Counts
 from .ols import LeastSquares
 
@@ -33,13 +33,16 @@ class Discounted:
 
 
 class DiscountedEstimate(LeastSquares):
-    __slots__ = ("_counts", "_meat")
+    __slots__ = ("_counts", "_meat", "_undefined")
 
     def __init__(self, factorisation: Factorisation, squared: State, counts: Counts) -> None:
         super().__init__(
             factorisation.solution, squared.k, None, factorisation.intercept, factorisation
         )
         self._meat, self._counts = factorisation.whitened(squared), counts
+        self._undefined = np.eye(squared.k)[
+            squared.is_below(LEAST_SQUARES) & (factorisation.inverse_pivots > 0)
+        ]
 
     @property
     def counts(self) -> Counts:
@@ -48,6 +51,10 @@ class DiscountedEstimate(LeastSquares):
     @property
     def meat(self) -> np.ndarray:
         return self._meat
+
+    @property
+    def undefined_axes(self) -> np.ndarray:
+        return self._undefined
 
     @property
     def sigma(self) -> np.ndarray:

@@ -79,6 +79,11 @@ class Estimate(ABC):
         return None
 
     @property
+    def undefined_axes(self) -> np.ndarray | None:
+        """Unit vectors along which the `meat` has underflowed."""
+        return None
+
+    @property
     def absorbed_norm(self) -> Any:
         """What absorbed effects explain of the targets, about their means."""
         return 0.0

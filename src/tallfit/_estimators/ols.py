@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,34 @@ from .._kernels.layout import solution_layout as layout
 from .estimate import Counts, Estimate
 
 
-class LeastSquares(Estimate):
-    """A view of the solutions that the kernels wrote: one, or a row for each member."""
+class SolutionView(Estimate):
+    """A view of what the kernels wrote."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _by_target(self, row: int) -> np.ndarray:
+        """One of a solution's rows, on the Estimate's leading axes."""
+
+    @property
+    def sigma(self) -> np.ndarray:
+        return self._by_target(layout.SIGMA)
+
+    @property
+    def residual_norm(self) -> np.ndarray:
+        return self._by_target(layout.RESIDUAL_NORM)
+
+    @property
+    def explained_norm(self) -> np.ndarray:
+        return self._by_target(layout.EXPLAINED_NORM)
+
+    @property
+    def rounding_norm(self) -> np.ndarray:
+        return self._by_target(layout.ROUNDING)
+
+
+class LeastSquares(SolutionView):
+    """Of one fit."""
 
     __slots__ = ("_basis", "_factorisation", "_first", "_k", "_m", "solutions")
 
@@ -57,22 +84,6 @@ class LeastSquares(Estimate):
     @property
     def unit_stderr(self) -> np.ndarray:
         return self.solutions[..., layout.UNIT_STDERR + self._first : layout.UNIT_STDERR + self._k]
-
-    @property
-    def sigma(self) -> np.ndarray:
-        return self._by_target(layout.SIGMA)
-
-    @property
-    def residual_norm(self) -> np.ndarray:
-        return self._by_target(layout.RESIDUAL_NORM)
-
-    @property
-    def explained_norm(self) -> np.ndarray:
-        return self._by_target(layout.EXPLAINED_NORM)
-
-    @property
-    def rounding_norm(self) -> np.ndarray:
-        return self._by_target(layout.ROUNDING)
 
     @property
     def basis(self) -> Basis:

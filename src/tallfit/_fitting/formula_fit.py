@@ -1,6 +1,7 @@
 """Fitting a formula."""
 
 from collections import ChainMap
+from collections.abc import Sequence
 from typing import Any
 
 from .._caller import calling_frame
@@ -18,10 +19,10 @@ from .._results.model import Model
 from .steps import absorbed_model, checked_fit, required_state
 
 
-def parsed_formula(formula: str, batches: Batches) -> ParsedFormula:
+def parsed_formula(formula: str, batches: Batches, apart: Sequence[str] = ()) -> ParsedFormula:
     """Names that are not columns are the caller's variables."""
     caller = calling_frame()[0]
-    return parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals))
+    return parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals), apart)
 
 
 def lm(

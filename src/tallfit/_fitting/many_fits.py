@@ -1,10 +1,13 @@
 """Many fits in one call, from arrays or tables."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, TallfitError
 from .._estimators.many.scan import Scan
 from .._estimators.many.targets import Targets
 from .._input.columns.candidate_columns import candidate_columns
@@ -15,9 +18,19 @@ from .._results.many.fits import Fits
 from .many_steps import Problem, Reach, checked_fits
 
 
-def _problem(X: Any, y: Any, weights: Any, options: Options) -> Problem:
+def _problem(X: Any, y: Any, weights: Any, options: Options, flattens: bool = True) -> Problem:
     source = data_sources(X, y, weights).kept
-    return Problem(source, source, None, options)
+    return Problem(source, source, None, options, flattens)
+
+
+@contextmanager
+def _x_is(name: str) -> Iterator[None]:
+    """A scan has no argument X, which the errors of a single fit speak of."""
+    try:
+        yield
+    except TallfitError as error:
+        error.args = (re.sub(r"^X\b|(?<= of )X\b", name, str(error)),)
+        raise
 
 
 def _named(names: tuple[str, ...] | None) -> GroupKeys | None:
@@ -53,7 +66,8 @@ def fit_each(
     threads: int | None = None,
 ) -> Fits:
     """One fit for each column of Y, on the rows where that column is present."""
-    problem = _problem(X, Y, weights, check_options(intercept, missing=missing, threads=threads))
+    options = check_options(intercept, missing=missing, threads=threads)
+    problem = _problem(X, Y, weights, options, flattens=False)
     keys = _named(problem.design.schema.given_targets)
     return checked_fits(problem.members(Targets(), keys, problem.names))
 
@@ -103,7 +117,8 @@ def fit_scan(
     """
     options = check_options(intercept, missing=missing, threads=threads, progress=progress)
     columns, rows, index = candidate_columns(candidates)
-    problem = _problem(covariates, y, weights, options)
+    with _x_is("covariates"):
+        problem = _problem(covariates, y, weights, options)
     if (m := problem.block.schema.m) != 1:
         raise InputError(f"y has {m} columns, and a scan takes one. Scan each in its own call.")
     if rows != problem.block.rows:
@@ -113,6 +128,8 @@ def fit_scan(
         )
     if index is not None:
         problem.ready.check_index(index, "candidates")
-    return checked_fits(
-        problem.members(Scan(columns, options.drops), _named(columns.names), ["candidate"])
-    )
+    with _x_is("candidates"):
+        members = problem.members(
+            Scan(columns, options.drops), _named(columns.names), ["candidate"]
+        )
+    return checked_fits(members)

@@ -1,6 +1,7 @@
 """Many fits of one formula, which is learnt once from all the rows."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from .._engine.passes.source import as_it_is
@@ -15,6 +16,7 @@ from .._input.formula.learning import learn
 from .._input.formula.lost_values import warn_of_lost_values
 from .._input.formula.table_source import TableSource
 from .._input.formula.unused_levels import without_unused_levels
+from .._input.label_arguments import label_columns
 from .._input.options import Options, check_options
 from .._input.sources.batches import Batches, as_batches
 from .._results.many.fits import Fits
@@ -28,9 +30,12 @@ _Fitting = Callable[[TableSource, TableSource, FormulaDesign, Options], tuple[Me
 
 
 def _fits(
-    formula: str, batches: Batches, weights: Any, options: Options, fitting: _Fitting
+    formula: str, batches: Batches, weights: Any, options: Options, fitting: _Fitting, *labels: Any
 ) -> Fits:
-    parsed, cached = parsed_formula(formula, batches), batches.with_label_cache()
+    """Any columns that `labels` name are no part of a `.` in the formula."""
+    listed = chain(*(label_columns(each, "groups", -1) for each in labels))
+    apart = [each for each in listed if isinstance(each, str)]
+    parsed, cached = parsed_formula(formula, batches, apart), batches.with_label_cache()
     if parsed.effects:
         raise FormulaError(
             "Many fits cannot absorb the effects after a |. Give them dummies, as in "
@@ -84,7 +89,7 @@ def _in_batches(groups: Any) -> _Fitting:
         solutions = solve_keyed(
             *states, design.schema, SolveOptions(options.intercept, options.execution)
         )
-        keys = GroupKeys.of_list(states.keys, tuple(names))
+        keys = GroupKeys.of_list(states.keys, tuple(names), kept.batches.label_dtype(names[0]))
         rows = MemberRows(kept, found.tally, None, found.is_weighted)
         return Members(
             solutions, columns, design, options, Groups.noun, keys, rows, states
@@ -119,7 +124,7 @@ def lm_groups(
         if batches.is_whole
         else _in_batches(groups)
     )
-    return _fits(formula, batches, weights, options, fitting)
+    return _fits(formula, batches, weights, options, fitting, groups)
 
 
 def lm_rolling(
@@ -146,6 +151,5 @@ def lm_rolling(
             "Call .collect(), .compute() or .to_table() first, or concatenate the tables."
         )
     reach = Reach(window, times, halflife, min_rows, groups)
-    return _fits(
-        formula, batches, weights, options, _in_memory(lambda problem: problem.windows(reach))
-    )
+    fitting = _in_memory(lambda problem: problem.windows(reach))
+    return _fits(formula, batches, weights, options, fitting, groups, times)

@@ -41,15 +41,23 @@ class Reach(NamedTuple):
 class Problem:
     """The checked rows of one call, which are in memory.
 
-    ready  gives them for the fits, and `kept` for later passes
+    ready     gives them for the fits, and `kept` for later passes
+    flattens  a y of one column gives the results no axis of their own
     """
 
     def __init__(
-        self, ready: UserSource, kept: UserSource, design: Design | None, options: Options
+        self,
+        ready: UserSource,
+        kept: UserSource,
+        design: Design | None,
+        options: Options,
+        flattens: bool = False,
     ) -> None:
         self.options, self._kept, self.ready, self.block = options, kept, ready, ready.whole_block()
         if not self.block.rows:
             raise no_rows()
+        if flattens and (schema := self.block.schema).m == 1:
+            self.block = self.block._replace(schema=schema._replace(flat_target=True))
         self.design = design or Design(self.block.schema)
         self.checked = check_rows(self.block, options.drops, options.execution.threads)
 

@@ -9,7 +9,7 @@ from .._engine.data.block import Block
 from .._engine.data.column_groups import READABLE
 from .._engine.data.schema import Schema
 from .._engine.passes.source import BlockSource, PreparedSource, Source
-from .._errors import InputError, InputTypeError
+from .._errors import InputError
 from .._lazy import lazy
 from .._wording import listing
 from .columns.kinds import is_dask, is_table
@@ -100,12 +100,6 @@ class Design:
             return source.with_effects(columns)
         check_same_index({"X": row_index(X)} | {name: row_index(columns[name]) for name in columns})
         return PreparedSource(source, partial(add_effects, columns))
-
-    def labelled_rows(self, X: Any, names: list[str]) -> Source:
-        """New rows, on blocks that have these of their columns as `labels`."""
-        raise InputTypeError(
-            f"groups is the text {names[0]!r}. Pass the labels themselves, as data[{names[0]!r}]."
-        )
 
     def _new_columns(self, X: Any) -> Source:
         like = self._without_targets

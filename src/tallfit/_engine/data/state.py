@@ -168,6 +168,10 @@ class State:
         """Whether each one's sums are clear of overflow and underflow."""
         return np.abs(np.log2(self.shifted_norms()[self.k :])) < 250
 
+    def is_below(self, squares: float) -> np.ndarray:
+        """For the ones and each of X's columns, whether it is unshifted and has less than this."""
+        return ((self._pairs[0, self.k] <= squares) & (self.shift == 0))[: self.k]
+
     def weight_roots(self, weights: np.ndarray) -> np.ndarray:
         """What a row of forms is multiplied by, for its products to be in the units of the sums."""
         return np.sqrt(weights * self.weight_scale)

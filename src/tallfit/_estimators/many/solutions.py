@@ -10,7 +10,8 @@ from ..._engine.passes.threads import this_thread
 from ..._kernels.layout import solution_layout as layout
 from ..._kernels.many.member_solves import BASIS_INVERSE, Solver, lay_out_solver
 from ..._kernels.tuning import is_worth_stacking
-from ..estimate import Counts, Estimate
+from ..estimate import Counts
+from ..ols import SolutionView
 
 _NOTHING = np.zeros(0)
 
@@ -27,7 +28,7 @@ class Discounting(NamedTuple):
     levels: np.ndarray
 
 
-class Solutions(Estimate):
+class Solutions(SolutionView):
     """Leading axes are members, and then targets unless y was flat. Solvers fill it in.
 
     classes  each target's: those of a class share their rows, and so their heads
@@ -109,22 +110,6 @@ class Solutions(Estimate):
     @property
     def unit_stderr(self) -> np.ndarray:
         return self.by_member(self.heads[..., layout.UNIT_STDERR + 1 - self.intercept :])
-
-    @property
-    def sigma(self) -> np.ndarray:
-        return self._by_target(layout.SIGMA)
-
-    @property
-    def residual_norm(self) -> np.ndarray:
-        return self._by_target(layout.RESIDUAL_NORM)
-
-    @property
-    def explained_norm(self) -> np.ndarray:
-        return self._by_target(layout.EXPLAINED_NORM)
-
-    @property
-    def rounding_norm(self) -> np.ndarray:
-        return self._by_target(layout.ROUNDING)
 
     @property
     def basis(self) -> Basis:

@@ -1,12 +1,15 @@
 """A fit for each rolling window."""
 
 import math
-from itertools import product
+import operator
+from functools import reduce
+from itertools import pairwise, product
 
 import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
+from ..._engine.data.state import State
 from ..._engine.passes.first_pass import state_of
 from ..._engine.passes.later_pass import used_rows
 from ..._engine.passes.threads import run_each
@@ -163,9 +166,23 @@ class Windows(RowPartition):
         if not self._timeline.halflife:
             return super().member_estimator(block, member, target)
         rows, discounts = self._discounted(block, member, target)
-        squared = state_of(COMPENSATED, True, _weighed(rows, discounts**2).with_targets([]))
+        squared = _newest_first(_weighed(rows, discounts**2).with_targets([]), discounts)
         count, total = int(used_rows(rows).sum()), discounts.sum()
         return Discounted(squared, Counts(count, count, 0, total**2 / np.sum(discounts**2), total))
+
+
+def _newest_first(block: Block, discounts: np.ndarray) -> State:
+    """The State about the last used row, summed a few half-lives at a time.
+
+    Summed at once, a column that has long been constant would lose what the old rows give it.
+    """
+    used = np.flatnonzero(discounts)
+    stages = np.frexp(discounts[used])[1] // 8
+    ends = [used[0], *used[1:][np.diff(stages) > 0], used[-1], used[-1] + 1]
+    parts = [block.cut(*each) for each in pairwise(map(int, ends))]
+    return reduce(
+        operator.add, (state_of(COMPENSATED, True, part) for part in parts[::-1] if part.rows)
+    )
 
 
 def _weighed(block: Block, factors: np.ndarray) -> Block:

@@ -55,9 +55,16 @@ class GroupKeys:
         return GroupKeys, (self.values, self.columns, self.names)
 
     @classmethod
-    def of_list(cls, keys: list[Any], names: tuple[str, ...]) -> "GroupKeys":
-        labels = as_labels(keys, "groups")  # for the dtype that it finds
-        return cls(labels.levels[labels.codes], len(names), names)
+    def of_list(cls, keys: list[Any], names: tuple[str, ...], dtype: np.dtype) -> "GroupKeys":
+        """`dtype` is that of the first column's labels, which Python's own values have lost."""
+        if len(names) == 1 and dtype.kind in "mM":
+            times = np.array([getattr(key, "asm8", key) for key in keys], f"{dtype.kind}8")
+            return cls(
+                times.astype(dtype) if (times.astype(dtype) == times).all() else times, 1, names
+            )
+        labels = as_labels(keys, "groups")
+        values = labels.levels[labels.codes]
+        return cls(values.astype(object) if values.dtype.kind == "U" else values, len(names), names)
 
     @lazy
     def _places(self) -> dict[Any, int]:

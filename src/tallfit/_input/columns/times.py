@@ -32,7 +32,9 @@ def _moment(value: Any) -> Any:
         value = value.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(value, datetime.date):
         return np.datetime64(value)
-    return np.timedelta64(value) if isinstance(value, datetime.timedelta) else value
+    if isinstance(value, datetime.timedelta):  # whose longest overflow in microseconds
+        return np.timedelta64(value) if abs(value.days) < 10**8 else np.timedelta64(value.days, "D")
+    return value
 
 
 def _refuse_nulls(null: np.ndarray) -> None:

@@ -222,6 +222,7 @@ class FormulaDesign(Design):
         return as_batches(as_table(X, columns)).source(columns, self._encode_new)
 
     def labelled_rows(self, X: Any, names: list[str]) -> Source:
+        """New rows, on blocks that have these of their columns as `labels`."""
         columns = _columns_of(self._read_in_new_rows())
         batches = as_batches(X if is_table(X) else as_table(X, columns + names))
         return TableSource(batches, columns, self._encode_new).with_label_columns(names)

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..._engine.data.block import Block
 from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import FormulaError, InputError, InputTypeError
 from ..._extras import check_version
 from ..columns.kinds import is_instance, is_table
+from ..columns.label_columns import as_labels
 from ..columns.row_order import require_polars_order
 from ..columns.tables import Table
 from .chunks import StreamSource, errors_in
@@ -54,6 +57,9 @@ class Batches(ABC):
             "Use center, scale, poly or NumPy's element-wise functions, or add it to the table as "
             "a column."
         )
+
+    def label_dtype(self, name: str) -> np.dtype:
+        return as_labels(self._header.labels(name)[:0], name).levels.dtype
 
     def stored(self, labels: list[str]) -> list[str]:
         """Of some names of labels, those that are columns. The others come with the index."""

@@ -29,7 +29,7 @@ from ..._jit import (
 from ..layout.pairs import two_sum
 from ..layout.panel import Panel
 from ..read.admission import blank_unused
-from ..read.walk import Walk, load_tile, load_unchecked
+from ..read.walk import Walk, load_tile, load_unchecked, only_read
 from ..status import OK, STOPPED
 from ..tuning import LEVEL_ROWS_AHEAD, LEVELS_IN_CACHE
 from .strips import STRIP_VARIANTS, STRIP_WIDTHS, strip_variant
@@ -215,8 +215,9 @@ def subtract_effects(
     Cost: packing the rows, and `_subtract_strip` on them.
     """
     panel, stride = walk.panel, codes.size // effects
+    only_read(walk, rows)
     for row in range(0, rows, panel.capacity):
-        load_unchecked(walk, row, rows)
+        load_unchecked(walk, row, min(panel.capacity, rows - row), 0)
         for j in range(1, panel.k, W):
             start, own = (j - 1) * levels, out + ((j - 1) * stride + row)
             variant, strip, rest = strip_variant(panel.k - j), table + start, remainders + start

@@ -12,7 +12,7 @@ from .window_runs import Runs, RunSums, begin_runs, clear_sums, epoch_of, next_w
 #: Less of the discounts' sum than this, left after the trace, is lost in its rounding.
 LEAST_FREEDOM = 2.0**-24
 #: A column with less under the squared discounts has lost some of that to underflow.
-_LEAST_SQUARES = 2.0**-900
+LEAST_SQUARES = 2.0**-900
 
 
 @inline
@@ -46,8 +46,8 @@ def _discount_errors(solver: Solver, state: RawState, squared: RawState, scratch
         trace.value += meat.row(j).get(j)
         unit = sqrt(variance.value) * rows.source.column_scale(j) * sqrt(rows.source.scale.get(0))
         second = Sums(squared, STACKED)
-        has_squares = (second.diagonal.hi.get(j) > _LEAST_SQUARES) | (second.shift.get(j) != 0)
-        unit = select(has_squares, unit, float("inf"))
+        has_squares = (second.diagonal.hi.get(j) > LEAST_SQUARES) | (second.shift.get(j) != 0)
+        unit = select(has_squares, unit, float("inf"))  # NaN would say that it is aliased
         out.put(UNIT_STDERR + j, select(roots.get(j) > 0, unit, float("nan")))
     freedom = total - trace.value
     root = select(freedom > LEAST_FREEDOM * total, sqrt(freedom), float("nan"))

@@ -22,7 +22,7 @@ from ..status import OK, REFUSED, STOPPED
 from ..tuning import COMMON_GAPS
 from .admission import admit_rows
 from .checksum import book_rows
-from .walk import Walk, load_unchecked
+from .walk import Walk, load_unchecked, only_read
 
 _MULTIPLIERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
@@ -93,7 +93,7 @@ def copy_columns(walk: Walk, rows: int, out: Floats) -> None:
     Cost: that of `pack`, and one more copy.
     """
     panel = walk.panel
-    walk.prefetcher.limit, walk.prefetcher.only_reads, walk.notes.grades_all = rows, 1, 1
+    only_read(walk, rows)
     for row in range(0, rows, panel.capacity):
         load_unchecked(walk, row, min(panel.capacity, rows - row), 0)
         for j in range(1, panel.k):

@@ -7,6 +7,7 @@ from ..._jit import (
     Ints,
     Record,
     hands_of,
+    inline,
     kernel,
     minimum,
     select,
@@ -160,6 +161,12 @@ def load_tile(walk: Walk, row: int, rows: int, tile: int) -> int:
         walk.refused_row = row + refused
         return REFUSED
     return OK
+
+
+@inline
+def only_read(walk: Walk, rows: int) -> None:
+    """For a pass with too little arithmetic to fetch in, and no use for a list of suspects."""
+    walk.prefetcher.limit, walk.prefetcher.only_reads, walk.notes.grades_all = rows, 1, 1
 
 
 @kernel

@@ -27,7 +27,7 @@ from ..layout.solution_layout import COEF, REMAINDER, SIGMA
 from ..layout.state_layout import RawState
 from ..read.checksum import book_rows
 from ..read.reader import Reader
-from ..read.walk import Walk, load_unchecked
+from ..read.walk import Walk, load_unchecked, only_read
 
 NAN = float("nan")
 #: Terms that are no larger than this many times a row's noise are summed plainly.
@@ -165,7 +165,7 @@ def apply_members(
     Returns how many rows were outside; if cancelled, it returns early. Cost: `_apply_tile`'s.
     """
     panel, rows, width, outside = walk.panel, members.size, probed.size, 0
-    walk.prefetcher.limit, walk.prefetcher.only_reads = rows, 1
+    only_read(walk, rows)
     for row in range(0, rows, panel.capacity):
         if walk.cancelled[0]:
             break

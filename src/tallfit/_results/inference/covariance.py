@@ -29,7 +29,8 @@ class Covariance(NamedTuple):
         """That which an Estimate has by its nature; None if it is the classical one."""
         if (meat := estimate.meat) is None:
             return None
-        return cls("discounted", float(df_tests(estimate)), meat[None], np.zeros((1, len(meat))))
+        df, noise = float(df_tests(estimate)), np.zeros((1, len(meat)))
+        return cls("discounted", df, meat[None], noise, estimate.undefined_axes)
 
     def of_target(self, target: int) -> "Covariance":
         if self.meat is None:

@@ -1,8 +1,9 @@
 """Results for each row, from its own member: fitted values, residuals and predictions."""
 
 import operator
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from ..._errors import InputError
 from ..._estimators.many.solutions import Solutions
 from ..._estimators.many.targets import Targets
 from ..._input.columns.group_keys import GroupKeys
-from ..._input.columns.kinds import is_dask
+from ..._input.columns.kinds import is_dask, is_table
 from ..._input.columns.label_columns import check_label_count
 from ..._input.columns.loose_labels import loose_labels
 from ..._input.columns.tables import check_same_index, row_index
+from ..._input.formula.formula_design import FormulaDesign
 from ..._input.label_arguments import label_columns
 from ..._input.sources.user_source import UserSource
 from ..._kernels.layout.solution_layout import COEF
@@ -101,41 +103,40 @@ def fitted_rows(members: Members, residuals: bool, lag: int) -> np.ndarray:
     return values[:, 0] if schema.flat_target else values
 
 
-def _add_members(members: Labels, block: Block) -> Block:
+def _add_members(members: Labels, is_bare: bool, block: Block) -> Block:
+    if is_bare:
+        return block._replace(labels=(members._replace(codes=members.codes.repeat(block.rows)),))
     own = members.cut(block.first_row, block.first_row + block.rows)
     if len(own.codes) < block.rows:
         check_label_count(len(members.codes), "groups", block.first_row + block.rows)
     return block._replace(labels=(own,))
 
 
+def _holds_tuples(labels: Any) -> bool:
+    is_sequence = isinstance(labels, Iterable) and not is_table(labels) and not is_dask(labels)
+    return is_sequence and isinstance(next(iter(labels), None), tuple)
+
+
 def _key_columns(groups: Any, keys: GroupKeys, is_formula: bool) -> list[Any]:
-    """Bare labels stand for one row. After a formula, text is the name of a column."""
+    """Bare labels serve all the rows. After a formula, text is the name of a column."""
     if groups is None and keys.names:
         return list(keys.names)
     if groups is None:
         raise InputError("predict needs each new row's group. Pass groups=.")
-    is_several = (
-        keys.columns > 1 and isinstance(groups, tuple | list) and len(groups) == keys.columns
-    )
-    is_one = (
-        keys.columns == 1
-        and isinstance(groups, tuple | list)
-        and not (is_formula and [*groups] == [*keys.names])
-    )
-    columns = (
-        list(groups) if is_several else [groups] if is_one else label_columns(groups, "groups", -1)
-    )
+    if keys.columns == 1:
+        is_name = is_formula and isinstance(groups, list | tuple) and (*groups[:2],) == keys.names
+        is_listed = isinstance(groups, list | tuple) and not is_name
+        columns = [groups] if is_listed else label_columns(groups, "groups", -1)
+    elif not isinstance(groups, tuple) and _holds_tuples(groups):
+        columns = [*map(list, zip(*groups, strict=True))]
+    else:
+        columns = [*groups] if isinstance(groups, tuple) else label_columns(groups, "groups", -1)
     if len(columns) != keys.columns:
         raise InputError(
             f"groups has {len(columns)} columns, and the keys have {keys.columns}. "
             "Give a column of labels for each, in a tuple."
         )
-    is_name = [is_formula and isinstance(each, str) for each in columns]
-    if any(is_name) and not all(is_name):
-        raise InputError(
-            "groups mixes names of columns with labels. Give only names, or only labels."
-        )
-    return [each if all(is_name) or is_dask(each) or np.ndim(each) else [each] for each in columns]
+    return columns
 
 
 def predict(members: Members, X: Any, groups: Any) -> np.ndarray:
@@ -149,20 +150,28 @@ def predict(members: Members, X: Any, groups: Any) -> np.ndarray:
         columns=0,
         execution=members.options.execution,
     )
-    if isinstance(columns[0], str):
+    if design.formula and all(isinstance(each, str) for each in columns):
         values = collect(
-            PreparedSource(design.labelled_rows(X, columns), partial(by_key, keys, numbers))
+            PreparedSource(
+                cast(FormulaDesign, design).labelled_rows(X, columns),
+                partial(by_key, keys, numbers),
+            )
         )
     else:
         check_same_index(
             {"X": row_index(X)}
             | {f"groups[{j}]": row_index(each) for j, each in enumerate(columns)}
         )
-        labels = [loose_labels(each, "groups") for each in columns]
+        is_bare = not any(
+            is_dask(each) or isinstance(each, list) or np.ndim(each) for each in columns
+        )
+        labels = [loose_labels([each] if is_bare else each, "groups") for each in columns]
         for each in labels:
             check_label_count(len(each.codes), "groups", len(labels[0].codes))
         source, codes = design.new_rows(X), keys.find(labels)
         source = source.with_offsets() if isinstance(source, UserSource) else source
-        values = collect(PreparedSource(source, partial(_add_members, Labels(codes, numbers))))
-        check_label_count(len(codes), "groups", len(values))
+        values = collect(
+            PreparedSource(source, partial(_add_members, Labels(codes, numbers), is_bare))
+        )
+        check_label_count(len(values) if is_bare else len(codes), "groups", len(values))
     return values[:, 0] if solutions.is_flat else values

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import InputError
+from ..._estimators.many.groups import Groups
 from ..._estimators.many.solutions import Solutions
 from ..._input.options import check_count, check_level
 from ..._lazy import Immutable, lazy
@@ -91,6 +92,8 @@ class Fits(Immutable):
             classical = statistics.stderr(estimate)
         else:  # in the results' order, so that the long axis is the inner one
             classical = self._turned(estimate.unit_stderr) * estimate.sigma[:, None]
+        if estimate.discounting:  # which marks so an error that has underflowed
+            classical[np.isinf(classical)] = np.nan
         return classical * self._turned(self._errors.spread) if self._errors else classical
 
     @lazy
@@ -180,10 +183,11 @@ class Fits(Immutable):
         members, is_flat = self._members, self._estimate.is_flat
         if is_flat and target is not None and len(self.targets) > 1:
             raise InputError("Here the key is the target. Leave target out.")
-        if not is_flat and target is None and len(self.targets) > 1:
+        if not is_flat and target is None:
             raise InputError("These fits have several targets. Call member(key, target).")
         if members.keys:
-            number = members.keys.position(key)
+            is_label = members.noun == Groups.noun  # or else a column's name, which is kept as text
+            number = members.keys.position(key if is_label else str(key))
         elif (
             isinstance(key, numbers.Integral)
             and not isinstance(key, bool)

@@ -115,9 +115,10 @@ class Members(NamedTuple):
         solutions, design, options = self.solutions, self.design, self.options._replace(drops=True)
         place = member if solutions.is_flat else (member, target)
         if np.isnan(solutions.residual_norm[place]):
+            recent = "recent " * bool(solutions.discounting)
             raise InputError(
-                f"That member has no fit, as its {solutions.counts.rows[place]:.0f} usable rows "
-                "are too few. See .nobs for those that have one."
+                f"That member has no fit: it has too few {recent}rows that are usable, of which "
+                f"there are {solutions.counts.rows[place]:.0f} in all. See .rank for the others."
             )
         own = member if self.noun == Targets.noun else target
         design = design.subset([*range(design.schema.p)], [own], True)

@@ -1,7 +1,7 @@
 """From a formula's text to its terms. No row is read."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -57,7 +57,9 @@ class ParsedFormula(NamedTuple):
     effects: list[list[ParsedVariable]]
 
 
-def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> ParsedFormula:
+def parse(
+    formula: Any, columns: list[str], borrowed: Mapping[str, Any], apart: Sequence[str] = ()
+) -> ParsedFormula:
     if not isinstance(formula, str):
         raise InputTypeError(
             f'The formula must be text, such as "y ~ x", not {type(formula).__name__}. '
@@ -84,7 +86,11 @@ def parse(formula: Any, columns: list[str], borrowed: Mapping[str, Any]) -> Pars
             for name in each.expression.all_columns()
         }
         ordinary = [name for name in columns if not name.startswith("__index_level_")]  # pandas'
-        return [operands.number_of_column(name) for name in ordinary if name not in used]
+        return [
+            operands.number_of_column(name)
+            for name in ordinary
+            if name not in used and name not in apart
+        ]
 
     algebra = Algebra(operands.spelling, other_columns)
     targets = algebra.terms(left)
