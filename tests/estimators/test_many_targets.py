@@ -120,7 +120,7 @@ def test_an_infinity_is_refused_if_any_target_uses_its_row(rng, column):
 
 
 @quietly
-@given(hard_problems(rows=(70, 700, 2100)), seeds, st.sampled_from([0.01, 0.2, 0.45]))
+@given(hard_problems(rows=(70, 700, 2100)), seeds, st.sampled_from([0.01, 0.03, 0.07]))
 def test_targets_that_share_only_sums_keep_the_promise(problem, seed, share):
     rng, X, _, options = roughened(problem, seed)
     X, n = X if seed % 2 else problem.X, len(X)

@@ -155,6 +155,8 @@ ROLLING_TARGETS = 32
 VARYING_BAND = 512
 #: With so many classes of targets, and so few rows, each thread takes whole classes.
 CLASSES_FOR_THREADS, SHORT_CLASS_ROWS = 8, 1 << 16
+#: What it costs to set up the fit of one class.
+CLASS_NANOSECONDS = 150_000
 #: A State for each key costs about this many of them, with those that the threads are making.
 STATES_HELD = 4
 #: Rows of a piece for each key that is scattered through it, to repay that key's State.

@@ -20,7 +20,7 @@ from .varying_columns import SharedColumns, band_width, shared_bytes
 class Targets(Partition):
     """A member for each target, on the rows where it is present.
 
-    Targets that share their rows share a factor. The others share X's sums where that is accurate,
+    Enough targets that share their rows share a factor. The others share X's sums where that is accurate,
     and are otherwise summed one by one.
     """
 
@@ -29,13 +29,16 @@ class Targets(Partition):
     def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
         block, schema = block.readable(), block.schema
         solutions = Solutions(schema.m, schema.k, np.zeros(1, np.int64), options.intercept, True)
-        is_alone = np.bincount(classes)[classes] == 1
+        saved = (np.bincount(classes)[classes] - 1) * _nanoseconds_each(block)
+        is_alone = saved < tuning.CLASS_NANOSECONDS
         alone, together = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
         is_affordable = shared_bytes(block.rows, schema.k) <= max(
             4 * tuning.PIECE_BYTES, block.rows * len(alone)
         )
-        if is_affordable and len(alone) >= max(8, len(together)):
+        if is_affordable and len(alone) >= max(8, len(together)) and _has_few_gaps(block):
             alone = alone[~_share_sums(block, solutions, options)[alone]]
+        if len(alone) > 0.8 * schema.m:  # adjacent columns are read faster than scattered ones
+            alone = np.arange(schema.m)
         if len(alone):
             _fit_singly(block.with_targets(alone), alone, solutions, options.execution.threads)
         if len(together):
@@ -58,6 +61,17 @@ class Targets(Partition):
         return block.with_targets([member])
 
 
+def _nanoseconds_each(block: Block) -> float:
+    k = block.schema.k
+    return block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k, 1)
+
+
+def _has_few_gaps(block: Block) -> bool:
+    """To judge by some rows. Taking many out of the shared sums costs more than it saves."""
+    sample = block.values(np.linspace(0, block.rows - 1, 16).astype(np.int64))
+    return bool(np.isnan(sample[:, -block.schema.m :]).mean() < tuning.COMMON_GAPS)
+
+
 def _share_sums(block: Block, solutions: Solutions, options: SolveOptions) -> np.ndarray:
     """Returns which targets were fitted accurately."""
     shared, m = SharedColumns(block.with_targets([]), options.execution), block.schema.m
@@ -78,8 +92,8 @@ def _share_sums(block: Block, solutions: Solutions, options: SolveOptions) -> np
 def _fit_singly(
     block: Block, members: np.ndarray, solutions: Solutions, threads: int | None
 ) -> None:
-    k, m, bounds = block.schema.k, block.schema.m, np.array([0, block.rows])
-    each = block.rows * tuning.row_nanoseconds(k, 1) + tuning.member_nanoseconds(k, 1)
+    m, bounds = block.schema.m, np.array([0, block.rows])
+    each = _nanoseconds_each(block)
     staged = min(tuning.STAGED_TARGETS, 2 * tuning.PIECE_BYTES // (8 * block.rows))
     step = math.ceil(m / member_task_count(m * each))
     step = -(-step // 8) * 8 if step > 4 else step  # neighbours share cache lines, and a stack
