@@ -20,8 +20,8 @@ from .varying_columns import SharedColumns, band_width, shared_bytes
 class Targets(Partition):
     """A member for each target, on the rows where it is present.
 
-    Enough targets that share their rows share a factor. The others share X's sums where that is accurate,
-    and are otherwise summed one by one.
+    Enough targets that share their rows share a factor. The others share X's sums where that is
+    accurate, and are otherwise summed one by one.
     """
 
     noun = "targets"
