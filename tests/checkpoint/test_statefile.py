@@ -176,7 +176,7 @@ class Trap:
 def test_each_kind_of_bad_file_is_told_apart(tmp_path):
     path, content, trap = tmp_path / "state.npz", VERSION_1.read_bytes(), Trap(tmp_path / "ran")
     with np.load(VERSION_1) as members:
-        newer = json.loads(members["header"].tobytes()) | {"version": 2}
+        newer = json.loads(members["header"].tobytes()) | {"version": 3}
         gram = members["gram"]
     huge = npy(gram).replace(b"(2, 5), }" + b" " * 12, b"(2, 5000000000000), }")
     cases = [
@@ -193,7 +193,7 @@ def test_each_kind_of_bad_file_is_told_apart(tmp_path):
             lambda: rewritten(
                 path, "header.npy", npy(np.frombuffer(json.dumps(newer).encode(), np.uint8))
             ),
-            "version 2, from a newer",
+            "version 3, from a newer",
         ),
     ]
     for write, message in cases:

@@ -137,7 +137,7 @@ def test_a_stream_keeps_its_cells_and_not_its_rows(frame):
     from tallfit._engine.passes.source import Execution
 
     design = tallfit.lm("y ~ x | firm + year", frame)._model.design
-    source = design.attach([frame] * 200, None, None, None)
+    source = design.attach([frame] * 200, None, None, None, None)
     census = take_census(source, (), True, Execution())[1]
     assert census.size() < 2 * len(frame)
 

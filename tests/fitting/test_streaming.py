@@ -190,7 +190,7 @@ def test_a_refused_or_empty_first_chunk_fixes_nothing():
     assert accumulator.update([1, 2, 4], [1, 2, 3]).fit().names == ["Intercept", "x1"]
 
 
-@pytest.mark.parametrize("chunks", [[], 5, [np.ones((4, 2))], [([1], [1], [1], [1])]])
+@pytest.mark.parametrize("chunks", [[], 5, [np.ones((4, 2))], [([1],) * 5]])
 def test_bad_chunks(chunks):
     with pytest.raises(tallfit.TallfitError, match=r"chunk|no rows"):
         tallfit.fit_chunks(chunks)

@@ -1,5 +1,7 @@
 """Each main kernel, called alone, against a few lines of NumPy."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from kernels.rig import View, block_of, exact_state, gram_of, panel_matrix, view_of
@@ -159,7 +161,8 @@ def test_factor_and_substitute(rng, intercept, p, m, step):
             min(start + step, k),
         )
     substitute(SINGLE, state.data, work, intercept, out)
-    estimate, aliased = LeastSquares(out, k, m, intercept), 1 + intercept
+    estimate = LeastSquares(SimpleNamespace(state=state, solution=out, intercept=intercept))
+    aliased = 1 + intercept
     A = np.delete(with_ones(X) if intercept else X, aliased, axis=1)
     coef, rss, rank, _ = np.linalg.lstsq(A, Y, rcond=None)
     assert estimate.rank == rank

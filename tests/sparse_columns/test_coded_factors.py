@@ -39,7 +39,7 @@ def with_dummies(monkeypatch, *arguments, **options):
     design, table = fit._model.design, arguments[1]
     with monkeypatch.context() as patch:
         patch.setattr(formula_design, "is_worth_coding", lambda *_: False)
-        blocks = design.attach(table, None, None, None).reduce(
+        blocks = design.attach(table, None, None, None, None).reduce(
             lambda each: [each], list.__add__, fit._model.options.execution
         )
     assert not any(each.is_sparse for each in blocks)

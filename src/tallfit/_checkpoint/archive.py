@@ -13,7 +13,7 @@ import numpy as np
 
 from .._errors import StateFileError
 
-FORMAT, VERSION = "tallfit.Accumulator", 1
+FORMAT, VERSION = "tallfit.Accumulator", 2
 
 
 def _checksum(members: dict[str, np.ndarray]) -> bytes:
@@ -27,8 +27,11 @@ def _checksum(members: dict[str, np.ndarray]) -> bytes:
 def write_archive(
     path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:
-    """Replace the file in one step, once all of the new one is on the disk."""
-    text = json.dumps({"format": FORMAT, "version": VERSION} | header)
+    """Replace the file in one step, once all of the new one is on the disk.
+
+    The header has its own "version".
+    """
+    text = json.dumps({"format": FORMAT} | header)
     members: dict[str, Any] = {name: array.astype("<f8") for name, array in arrays.items()}
     members["header"] = np.frombuffer(text.encode(), np.uint8)
     members["sha256"] = np.frombuffer(_checksum(members), np.uint8)

@@ -59,6 +59,8 @@ def save(path: str | os.PathLike[str], saved: Saved) -> None:
     options, state = saved.options, saved.state
     counts, arrays = state.export() if state else (None, {})
     header = {
+        # Only copies need version 2, and an older release must not mistake them for weights.
+        "version": 2 if counts and "copies" in counts else 1,
         "intercept": options.intercept,
         "method": METHODS[options.method],
         "missing": "drop" if options.drops else "raise",

@@ -50,11 +50,9 @@ class WithinEstimate(LeastSquares):
     __slots__ = ("_absorbed", "_raw")
 
     def __init__(self, state: State, raw: State, absorbed: int, threads: int | None) -> None:
-        factorisation, schema = Factorisation(state, False, threads), state.schema
-        m = None if schema.flat_target else schema.m
-        super().__init__(factorisation.solution, state.k, m, False, factorisation)
+        super().__init__(Factorisation(state, False, threads))
         # With three effects or more, their rank is only a bound.
-        self._raw, self._absorbed = raw, min(absorbed, state.nobs - int(self.rank))
+        self._raw, self._absorbed = raw, min(absorbed, state.copies - int(self.rank))
 
     def _of_targets(self, values: np.ndarray) -> np.ndarray:
         return values[self._k - 1 :].reshape(super().residual_norm.shape)

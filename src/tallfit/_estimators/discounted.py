@@ -36,9 +36,7 @@ class DiscountedEstimate(LeastSquares):
     __slots__ = ("_counts", "_meat", "_undefined")
 
     def __init__(self, factorisation: Factorisation, squared: State, counts: Counts) -> None:
-        super().__init__(
-            factorisation.solution, squared.k, None, factorisation.intercept, factorisation
-        )
+        super().__init__(factorisation)
         self._meat, self._counts = factorisation.whitened(squared), counts
         self._undefined = np.eye(squared.k)[
             squared.is_below(LEAST_SQUARES) & (factorisation.inverse_pivots > 0)

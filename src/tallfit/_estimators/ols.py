@@ -25,6 +25,13 @@ class SolutionView(Estimate):
     def sigma(self) -> np.ndarray:
         return self._by_target(layout.SIGMA)
 
+    def _count_copies(self, copies: Any) -> None:
+        """The kernels took each row for one observation."""
+        freedom = copies - self.rank
+        self._by_target(layout.SIGMA)[...] = self.residual_norm / np.sqrt(
+            np.where(freedom > 0, freedom, np.nan)
+        )
+
     @property
     def residual_norm(self) -> np.ndarray:
         return self._by_target(layout.RESIDUAL_NORM)
@@ -41,20 +48,17 @@ class SolutionView(Estimate):
 class LeastSquares(SolutionView):
     """Of one fit."""
 
-    __slots__ = ("_basis", "_factorisation", "_first", "_k", "_m", "solutions")
+    __slots__ = ("_basis", "_factorisation", "_first", "_k", "_m", "_repeats", "solutions")
 
-    def __init__(
-        self,
-        solutions: np.ndarray,
-        k: int,
-        m: int | None,
-        intercept: bool,
-        factorisation: Factorisation | None = None,
-    ) -> None:
-        """m is None for one target with no axis of its own."""
-        self.solutions, self._k, self._m, self._first = solutions, k, m, 0 if intercept else 1
-        self._factorisation: Any = factorisation
+    def __init__(self, factorisation: Factorisation) -> None:
+        state, self._factorisation = factorisation.state, factorisation
+        self.solutions, self._first = factorisation.solution, 0 if factorisation.intercept else 1
+        #: m is None for one target with no axis of its own.
+        self._k, self._m = state.k, None if state.schema.flat_target else state.schema.m
         self._basis: Basis | None = None
+        self._repeats = state.repeats
+        if self._repeats:
+            self._count_copies(state.copies)
 
     def _by_target(self, row: int) -> np.ndarray:
         start = layout.row_start(self._k, self._m or 1, row)
@@ -63,7 +67,7 @@ class LeastSquares(SolutionView):
     @property
     def counts(self) -> Counts:
         rows = self.solutions[..., layout.NOBS]
-        return Counts(rows, rows)
+        return Counts(rows, rows + self._repeats if self._repeats else rows)
 
     @property
     def rank(self) -> np.ndarray:
@@ -93,6 +97,4 @@ class LeastSquares(SolutionView):
 
 
 def least_squares(state: State, intercept: bool, threads: int | None = 1) -> LeastSquares:
-    factorisation, schema = Factorisation(state, intercept, threads), state.schema
-    m = None if schema.flat_target else schema.m
-    return LeastSquares(factorisation.solution, state.k, m, intercept, factorisation)
+    return LeastSquares(Factorisation(state, intercept, threads))

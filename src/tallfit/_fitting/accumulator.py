@@ -68,12 +68,12 @@ class Accumulator:
     def __repr__(self) -> str:
         return f"<Accumulator: {self.nobs} rows, method {METHODS[self._options.method]!r}>"
 
-    def update(self, X: Any, y: Any, weights: Any = None) -> "Accumulator":
+    def update(self, X: Any, y: Any, weights: Any = None, counts: Any = None) -> "Accumulator":
         """Add a chunk of rows, or one bare row. A chunk that is refused changes nothing."""
         # Each way ends by replacing the State, so that not even Ctrl-C can leave half an update.
         known = self._state
         try:
-            is_row = known and weights is None and isinstance(y, float) and type(X) is np.ndarray
+            is_row = weights is counts is None and isinstance(y, float) and type(X) is np.ndarray
             if (
                 known
                 and is_row
@@ -83,7 +83,7 @@ class Accumulator:
             ):
                 self._add_row(known, X, y)
             else:
-                while not self._add_chunk(X, y, weights):
+                while not self._add_chunk(X, y, weights, counts):
                     pass
         except (InputError, InputTypeError) as error:
             name_place(error, f"chunk {self._chunks}")
@@ -98,10 +98,10 @@ class Accumulator:
             self._state = self._feeder.added(self._state, x, y)
             self._chunks += 1
 
-    def _add_chunk(self, X: Any, y: Any, weights: Any) -> bool:
+    def _add_chunk(self, *chunk: Any) -> bool:
         """False if another thread fixed the columns meanwhile, so the chunk needs matching."""
         known, options = self._state, self._options
-        block = chunk_block(X, y, weights, known.schema if known else None)
+        block = chunk_block(*chunk, like=known.schema if known else None)
         if not block.rows:
             return True
         if known is None:
@@ -154,9 +154,9 @@ class Accumulator:
 
     @property
     def nobs(self) -> int:
-        """The rows used so far."""
+        """The rows used so far, with their copies."""
         with self._lock:
-            return self._state.nobs if self._state else 0
+            return self._state.copies if self._state else 0
 
     def _products(self) -> tuple[np.ndarray, Any, Any]:
         state, first = self._filled(), 0 if self._options.intercept else 1

@@ -18,8 +18,10 @@ from .._results.many.fits import Fits
 from .many_steps import Problem, Reach, checked_fits
 
 
-def _problem(X: Any, y: Any, weights: Any, options: Options, flattens: bool = True) -> Problem:
-    source = data_sources(X, y, weights).kept
+def _problem(
+    X: Any, y: Any, weights: Any, options: Options, flattens: bool = True, counts: Any = None
+) -> Problem:
+    source = data_sources(X, y, weights, counts).kept
     return Problem(source, source, None, options, flattens)
 
 
@@ -44,6 +46,7 @@ def fit_groups(
     *,
     intercept: bool = True,
     weights: Any = None,
+    counts: Any = None,
     missing: str = "raise",
     threads: int | None = None,
 ) -> Fits:
@@ -53,7 +56,7 @@ def fit_groups(
     groups  a label for each row; or several such columns, in a tuple or a table, for one key
     """
     options = check_options(intercept, missing=missing, threads=threads)
-    return checked_fits(_problem(X, y, weights, options).groups(groups))
+    return checked_fits(_problem(X, y, weights, options, counts=counts).groups(groups))
 
 
 def fit_each(

@@ -11,11 +11,13 @@ from .._estimators.many.keyed_groups import solve_keyed, sum_by_key
 from .._estimators.many.partition import SolveOptions
 from .._input.columns.group_keys import GroupKeys, in_order
 from .._input.design import coefficient_names
+from .._input.formula.evaluate.learning_rows import LearningRows
 from .._input.formula.formula_design import FormulaDesign
 from .._input.formula.learning import learn
 from .._input.formula.lost_values import warn_of_lost_values
 from .._input.formula.table_source import TableSource
 from .._input.formula.unused_levels import without_unused_levels
+from .._input.formula.weighing import Weighing
 from .._input.label_arguments import label_columns
 from .._input.options import Options, check_options
 from .._input.sources.batches import Batches, as_batches
@@ -30,12 +32,17 @@ _Fitting = Callable[[TableSource, TableSource, FormulaDesign, Options], tuple[Me
 
 
 def _fits(
-    formula: str, batches: Batches, weights: Any, options: Options, fitting: _Fitting, *labels: Any
+    formula: str,
+    batches: Batches,
+    weighing: Weighing,
+    options: Options,
+    fitting: _Fitting,
+    *labels: Any,
 ) -> Fits:
     """Any columns that `labels` name are no part of a `.` in the formula."""
     listed = chain(*(label_columns(each, "groups", -1) for each in labels))
-    apart = [each for each in listed if isinstance(each, str)]
-    parsed, cached = parsed_formula(formula, batches, apart), batches.with_label_cache()
+    parsed = parsed_formula(formula, batches, weighing.counts, *listed)
+    cached = batches.with_label_cache()
     if parsed.effects:
         raise FormulaError(
             "Many fits cannot absorb the effects after a |. Give them dummies, as in "
@@ -45,16 +52,16 @@ def _fits(
 
     def fitted(design: FormulaDesign) -> tuple[Members, int]:
         return fitting(
-            design.source(cached, weights), design.source(batches, weights), design, options
+            design.source(cached, weighing), design.source(batches, weighing), design, options
         )
 
-    design = learn(parsed, cached, weights, options.execution)
+    design = learn(parsed, LearningRows(cached, weighing, options.execution))
     members, complete = fitted(design)
     rows, execution = members.require_rows().tally.rows, options.execution
     if complete < rows:
         warn_of_lost_values(design, cached, execution)
     if len(members.solutions.heads) == 1 and len(deficient(members)):
-        source = design.source(cached, weights)
+        source = design.source(cached, weighing)
         if narrower := without_unused_levels(design, source, complete, rows, execution, as_it_is):
             members = fitted(narrower)[0]
     return checked_fits(members)
@@ -104,6 +111,7 @@ def lm_groups(
     groups: Any,
     *,
     weights: Any = None,
+    counts: Any = None,
     missing: str = "drop",
     threads: int | None = None,
     progress: bool | None = None,
@@ -124,7 +132,7 @@ def lm_groups(
         if batches.is_whole
         else _in_batches(groups)
     )
-    return _fits(formula, batches, weights, options, fitting, groups)
+    return _fits(formula, batches, Weighing(weights, counts), options, fitting, groups)
 
 
 def lm_rolling(
@@ -152,4 +160,4 @@ def lm_rolling(
         )
     reach = Reach(window, times, halflife, min_rows, groups)
     fitting = _in_memory(lambda problem: problem.windows(reach))
-    return _fits(formula, batches, weights, options, fitting, groups, times)
+    return _fits(formula, batches, Weighing(weights), options, fitting, groups, times)

@@ -20,6 +20,7 @@ def fit(
     *,
     intercept: bool = True,
     weights: Any = None,
+    counts: Any = None,
     absorb: Any = None,
     singletons: str = "drop",
     method: str = "auto",
@@ -32,6 +33,7 @@ def fit(
     X           an array, memmap, sparse matrix, table or Dask collection; None for no columns
     y           n values, or n x m for m targets
     weights     precision weights; a zero deletes the row
+    counts      how many alike observations each row stands for
     absorb      labels whose effects are absorbed, in place of the intercept; several go in a tuple
     singletons  "drop" the rows that are alone in a level of those, or "keep" them
     method      "auto", "compensated", "qr" or "cholesky"
@@ -40,7 +42,7 @@ def fit(
     progress    show a bar; by default only on a terminal or in a notebook, after two seconds
     """
     options = check_options(intercept, method, missing, threads, progress)
-    source, kept = data_sources(X, y, weights)
+    source, kept = data_sources(X, y, weights, counts)
     if absorb is not None:
         columns, drops = effect_columns(absorb, kept.rows), drops_singletons(singletons)
         ready, names = kept.with_effects(columns, caches=True), tuple(columns)
@@ -63,7 +65,8 @@ def fit_chunks(
 ) -> Fit:
     """As `fit`, over an iterable of (X, y) or (X, y, weights), or a function that returns one.
 
-    One chunk is held at a time. Per-row results need chunks that can be read again.
+    A chunk may have counts as a fourth item. One chunk is held at a time. Per-row results need
+    chunks that can be read again.
     """
     options = check_options(intercept, method, missing, threads, progress)
     source = chunk_source(chunks)

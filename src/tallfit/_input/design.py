@@ -42,6 +42,8 @@ class Design:
 
     #: The formula, if there is one.
     formula: str | None = None
+    #: The variables that have the coefficient 1.
+    offsets: tuple[Any, ...] = ()
 
     def __init__(self, schema: Schema, effect_names: tuple[str, ...] = ()) -> None:
         self.schema, self.effect_names = schema, effect_names
@@ -109,22 +111,23 @@ class Design:
             if rows.ndim == 2:
                 return BlockSource(Block((rows,), like, False, len(rows)))
         if is_dask(X):
-            return dask_source(X, NO_TARGET, None, like)
+            return dask_source(X, NO_TARGET, like=like)
         if like.p == 0 and not is_sparse_matrix(X):
             X = np.empty((1 if X is None else Table(X).rows if is_table(X) else len(X), 0))
         elif np.isscalar(X) or (like.p > 1 if is_flat(X) else is_named_row(X)):
             X = one_row(X)
-        return BlockSource(make_block(X, NO_TARGET, None, like, exactly=False))
+        return BlockSource(make_block(X, NO_TARGET, like=like, exactly=False))
 
-    def attach(self, data: Any, y: Any, weights: Any, absorb: Any) -> UserSource:
+    def attach(self, data: Any, y: Any, weights: Any, counts: Any, absorb: Any) -> UserSource:
         """The fitted rows again, from the arguments of `Fit.on`."""
         if y is not None:
-            source = data_sources(data, y, weights, self.schema).kept
+            source = data_sources(data, y, weights, counts, self.schema).kept
             if absorb is None and not self.effect_names:
                 return source
             return source.with_effects(self._effect_columns(data, absorb, source.rows))
         if self.effect_names:
             raise InputError("fit.on needs y and the labels too: call fit.on(X, y, absorb=...).")
-        if weights is not None or is_table(data) or isinstance(data, np.ndarray) or is_dask(data):
+        is_one_table = is_table(data) or isinstance(data, np.ndarray) or is_dask(data)
+        if is_one_table or not (weights is counts is None):
             raise InputError("fit.on needs y too: call fit.on(X, y, weights) or fit.on(chunks).")
         return chunk_source(data, self.schema)

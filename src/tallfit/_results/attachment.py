@@ -39,10 +39,10 @@ def _checked(
             "Pass a list, or a function that returns a fresh iterator."
         )
     given = state_of_source(source, AUTO, True, model.options.execution)
-    if given is None or given.nobs != fitted.nobs:
+    if given is None or given.copies != fitted.copies:
         raise DataChangedError(
-            f"The fit used {fitted.nobs} rows, and this data has {given.nobs if given else 0} "
-            "usable ones. Pass the rows that were fitted, with their weights."
+            f"The fit used {fitted.copies} rows, and this data has {given.copies if given else 0} "
+            "usable ones. Pass the rows that were fitted, with any weights and counts."
         )
     if not sums_agree(fitted, given):
         raise DataChangedError(

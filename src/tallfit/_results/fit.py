@@ -123,13 +123,13 @@ class Fit(Immutable):
 
     @property
     def nobs(self) -> int:
-        """The rows used: not dropped, and of positive weight."""
+        """The rows used, with their copies: not dropped, and of positive weight."""
         return int(self._model.estimate.counts.copies)
 
     @property
     def n_dropped(self) -> int:
         """The rows left out for a missing value."""
-        return self._model.state.dropped
+        return self._model.state.dropped_copies
 
     @property
     def n_singletons(self) -> int:
@@ -276,12 +276,20 @@ class Fit(Immutable):
         check_model(selected)
         return Fit(selected, Covariance.own(selected.estimate))
 
-    def on(self, data: Any, y: Any = None, weights: Any = None, *, absorb: Any = None) -> "Fit":
+    def on(
+        self,
+        data: Any,
+        y: Any = None,
+        weights: Any = None,
+        *,
+        counts: Any = None,
+        absorb: Any = None,
+    ) -> "Fit":
         """This fit with its rows back: `on(X, y, weights)`, `on(chunks)`, or `on(data)` after `lm`.
 
         The rows may come in any order or chunking. Their count and sums are checked.
         """
-        return Fit(attached(self._model, data, y, weights, absorb), self._robust)
+        return Fit(attached(self._model, data, y, weights, counts, absorb), self._robust)
 
     def robust(
         self, kind: str = "HC3", *, groups: Any = None, lags: int | None = None, times: Any = None

@@ -208,6 +208,7 @@ class Model:
             whitener,
             weights,
             by_level=self.level_terms(fitted, leverage),
+            predictions=self.state.schema.m * fitted,
         )
 
     @lazy
@@ -216,9 +217,8 @@ class Model:
 
     @lazy
     def prediction_map(self) -> RowMap:
-        return RowMap(
-            self.state, None, self.basis.predictor, by_level=self.level_terms(True, False)
-        )
+        by_level, m = self.level_terms(True, False), self.state.schema.m
+        return RowMap(self.state, None, self.basis.predictor, by_level=by_level, predictions=m)
 
 
 def position_in(names: list[str], key: Any, noun: str) -> int:

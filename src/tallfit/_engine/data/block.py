@@ -15,11 +15,13 @@ from .column_groups import (
     cut_rows,
     deferred_bytes,
     is_sparse,
+    one_column,
     pick_columns,
     precision_of,
     read_all,
     slice_columns,
     sparse_shape,
+    values_at,
     width_of,
 )
 from .labels import Labels
@@ -46,6 +48,8 @@ class Block(NamedTuple):
     labels          columns of cluster or factor labels, with one for each of the block's rows
     effects         the labels of absorbed effects, until the block is cut
     levels          the numbers that those have been given
+    counts          how many copies each row stands for; the weights have been multiplied by them
+    offsets         what has been taken from each row's targets
     """
 
     column_groups: tuple[ColumnGroup, ...]
@@ -60,6 +64,8 @@ class Block(NamedTuple):
     labels: tuple[Labels, ...] = ()
     effects: tuple[Labels, ...] = ()
     levels: RowLevels | None = None
+    counts: ColumnGroup | None = None
+    offsets: ColumnGroup | None = None
 
     @classmethod
     def of(
@@ -104,8 +110,8 @@ class Block(NamedTuple):
         return self._replace(first_row=first_row, place=Place(name, first_row))
 
     def reordered(self, order: np.ndarray) -> "Block":
-        """Some rows of a readable block, in any order. They are not copied."""
-        return self._replace(order=order, rows=len(order), labels=())
+        """Some rows of a readable block, in any order, for summing. They are not copied."""
+        return self._replace(order=order, rows=len(order), labels=(), counts=None, offsets=None)
 
     def cut(self, start: int, stop: int) -> "Block":
         if len(self.order):
@@ -123,6 +129,8 @@ class Block(NamedTuple):
             tuple([each.cut(start, stop) for each in self.labels]),
             (),
             self.levels and self.levels.cut(start, stop),
+            None if self.counts is None else cut_rows(self.counts, start, stop),
+            None if self.offsets is None else cut_rows(self.offsets, start, stop),
         )
 
     def _divided(self, count: int) -> list[tuple[int, int]]:
@@ -204,6 +212,9 @@ class Block(NamedTuple):
         groups = values[:, : self.weighted].ravel(), values[:, self.weighted :]
         labels = tuple(each.take(rows) for each in self.labels)
         precision = self.column_precision()
+        counts, offsets = (
+            each if each is None else values_at(each, rows) for each in (self.counts, self.offsets)
+        )
         return Block(
             groups[not self.weighted :],
             schema,
@@ -212,6 +223,8 @@ class Block(NamedTuple):
             0,
             precision,
             labels=labels,
+            counts=counts,
+            offsets=offsets,
         )
 
     def with_target_values(self, targets: np.ndarray) -> "Block":
@@ -237,7 +250,19 @@ class Block(NamedTuple):
 
     def weight_values(self) -> np.ndarray:
         """Of a block that is weighted."""
-        return read_all(self.column_groups[:1], 0, self.rows)[0].reshape(-1)
+        return one_column(self.column_groups[0], 0, self.rows)
+
+    def count_values(self) -> np.ndarray | None:
+        return None if self.counts is None else one_column(self.counts, 0, self.rows)
+
+    def times_counts(self, values: np.ndarray) -> np.ndarray:
+        """From one copy of each row to all of them. The rows are the last axis."""
+        return values if self.counts is None else values * self.count_values()
+
+    def plus_offsets(self, predictions: np.ndarray) -> None:
+        """In place. The rows are the last axis."""
+        if self.offsets is not None:
+            predictions += one_column(self.offsets, 0, self.rows)
 
     def values(self, rows: Any) -> np.ndarray:
         """A copy of some rows, as a float64 matrix. Unless it is readable, they must rise."""

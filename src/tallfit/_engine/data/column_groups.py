@@ -91,6 +91,17 @@ def read_all(groups: Sequence[ColumnGroup], start: int, stop: int) -> list[np.nd
     return [array for each in groups for array in read_rows(each, start, stop)]
 
 
+def one_column(group: ColumnGroup, start: int, stop: int) -> np.ndarray:
+    """Some rows of a group that is one column wide."""
+    return read_rows(group, start, stop)[0].reshape(-1)
+
+
+def values_at(group: ColumnGroup, rows: np.ndarray) -> np.ndarray:
+    """Likewise, at rows that rise."""
+    first, last = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
+    return one_column(group, first, last)[rows - first]
+
+
 def pick_columns(groups: Sequence[ColumnGroup], columns: Sequence[int]) -> Deferred:
     """Some of the columns that `groups` hold side by side."""
 

@@ -10,7 +10,7 @@ _TOLERANCE = 1e-11
 
 def sums_agree(a: State, b: State) -> bool:
     """Compare the weights, the means and the products about them."""
-    if a.nobs != b.nobs or a.q != b.q:
+    if a.copies != b.copies or a.q != b.q:
         return False
     with np.errstate(all="ignore"):
         units, weight_units = a.column_scale / b.column_scale, a.weight_scale / b.weight_scale

@@ -16,6 +16,7 @@ from .schema import Schema
 from .tally import Tally
 
 _FIELDS = layout.RawState.offsets
+_REPEATS = [_FIELDS["repeats"], _FIELDS["dropped_repeats"]]
 _state_size = cache(layout.state_size)
 
 
@@ -58,6 +59,19 @@ class State:
     @property
     def dropped(self) -> int:
         return int(self.data.view(np.int64)[_FIELDS["dropped"]])
+
+    @property
+    def repeats(self) -> int:
+        """The copies that the used rows stand for, less `nobs`."""
+        return int(self.data[_FIELDS["repeats"]])
+
+    @property
+    def copies(self) -> int:
+        return self.nobs + self.repeats
+
+    @property
+    def dropped_copies(self) -> int:
+        return self.dropped + int(self.data[_FIELDS["dropped_repeats"]])
 
     @property
     def log_weight(self) -> float:
@@ -141,8 +155,8 @@ class State:
     @property
     def is_weighted(self) -> bool:
         """Only if they are all 1 do the weights have both a mean and a geometric mean of 1."""
-        mean = self.weight / self.weight_scale / self.nobs
-        return abs(mean - 1) > 1e-12 or abs(self.log_weight) > 1e-12 * self.nobs
+        mean = self.weight / self.weight_scale / self.copies
+        return abs(mean - 1) > 1e-12 or abs(self.log_weight) > 1e-12 * self.copies
 
     def means(self) -> np.ndarray:
         """Of X's columns and the targets."""
@@ -188,13 +202,17 @@ class State:
         norms = np.hypot(spreads, (means + self.shift[: self.k])[:, 1:] * np.sqrt(weight))
         return (squares / all_squares).max(axis=1), spreads * unit, norms * unit
 
-    def left_of(self, raw: "State", dropped: int) -> "State":
-        """These sums, as what is left of another State's columns, whose rounding they keep."""
+    def left_of(self, raw: "State", given: "State") -> "State":
+        """These sums, as what is left of `raw`'s columns, whose rounding they keep.
+
+        Its dropped rows are those of `given`.
+        """
         left, own = self.copy(), self.norms()[: self.k - 1]
         with np.errstate(all="ignore"):
             gains = np.where(own > 0, raw.norms()[: self.k - 1] / own, 1.0).clip(1.0, 1e100)
         left.precision[1 : self.k] = raw.precision[1 : self.k] * gains
-        left.data.view(np.int64)[_FIELDS["dropped"]] = dropped
+        dropped = [_FIELDS["dropped"], _FIELDS["dropped_repeats"]]
+        left.data.view(np.int64)[dropped] = given.data.view(np.int64)[dropped]
         return left
 
     def column_form(self, column: int) -> np.ndarray:
@@ -292,6 +310,8 @@ class State:
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The State as plain values and arrays, with none of its slack."""
         counts = {"nobs": self.nobs, "dropped": self.dropped, "log_weight": self.log_weight}
+        if self.data[_REPEATS].any():
+            counts |= {"copies": self.copies, "dropped_copies": self.dropped_copies}
         arrays = {
             "shift": self.shift,
             "scale": self.scale,
@@ -310,8 +330,9 @@ class State:
         state = cls.empty(schema, method)
         for name in [*Tally._fields, "dropped"]:
             state.data.view(np.uint64)[_FIELDS[name]] = counts[name]
-        state.data[_FIELDS["log_weight"]] = counts["log_weight"]
         state.data[layout.NOBS_WORD] = counts["nobs"]
+        copies = counts.get("copies", state.nobs), counts.get("dropped_copies", state.dropped)
+        book_copies(state.data, *copies, counts["log_weight"])
         state._table[: layout.GRAM] = arrays["shift"], arrays["scale"], arrays["precision"]
         state._pairs[:, : state.k][:, _upper(state.k, state.q)] = arrays["gram"]
         state._pairs[:, state.k] = arrays["diagonal"]
@@ -319,6 +340,20 @@ class State:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return State.restore, (self.schema, self.method, *self.export())
+
+
+def book_copies(states: np.ndarray, used: Any, dropped: Any, log_weight: Any) -> None:
+    """In one State's memory, or in a table of them: what its rows stand for, in all."""
+    states[..., _FIELDS["repeats"]] = used - states[..., layout.NOBS_WORD]
+    states[..., _FIELDS["dropped_repeats"]] = (
+        dropped - states.view(np.int64)[..., _FIELDS["dropped"]]
+    )
+    states[..., _FIELDS["log_weight"]] = log_weight
+
+
+def repeats_in(states: np.ndarray) -> np.ndarray:
+    """Of each State in a table."""
+    return states[:, _FIELDS["repeats"]]
 
 
 def _upper(k: int, q: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from ..data.labels import join_labels, number_values
 from ..data.level_numbers import Keys, LevelNumbers, RowLevels
 from ..data.refusal import row_name
 from ..data.state import State
+from ..passes.copies import Copies
 from ..passes.first_pass import state_of
 from ..passes.source import Execution, Source
 from ..passes.workspace import failure, open_walk
@@ -27,7 +28,7 @@ _IN_PLACE = np.zeros(0, np.int32)
 class Census(NamedTuple):
     """Of the used rows. Its tables end with a row for the spare level, which means nothing.
 
-    sizes  levels x 2: the number of rows, and their weight
+    sizes  levels x 2: the number of rows, counting their copies, and their weight
     sums   of [X Y] less `origin`, weighted
     """
 
@@ -134,6 +135,10 @@ def _of_part(
         if own.nobs:
             census = census or Census.empty(levels.numbers, own.means() * (not only_sums))
             _add_piece(census, piece, codes, only_sums)
+        if census and own.repeats:
+            repeats = np.maximum(Copies.of(piece, not own.dropped).used, 1) - 1.0
+            for each in codes[:, : piece.rows]:
+                np.add.at(census.sizes[:, 0], each, repeats)
     return state, [census] if census else []
 
 

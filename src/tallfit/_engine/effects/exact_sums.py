@@ -32,7 +32,8 @@ def _split(rounder: np.ndarray, block: Block) -> Block:
     width = 2 * len(rounder)
     make = partial(_parts, block.column_groups, block.weighted, rounder)
     parts = Deferred(width, make, block.deferred_bytes + 12 * width)
-    return block.with_groups((parts,))._replace(schema=Schema(width, 0), weighted=False)
+    split = block.with_groups((parts,))
+    return split._replace(schema=Schema(width, 0), weighted=False, counts=None, offsets=None)
 
 
 def exact_sums(

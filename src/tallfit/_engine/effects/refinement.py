@@ -74,7 +74,7 @@ def absorb(
     rounds = _Rounds(source, LevelSolver(census, graph, connections), raw, method, execution)
     with closing(Progress(execution.progress, None, " iterations")) as progress:
         absorption, within = rounds.run(unsolved, census, partial(progress.advance, 1))
-    return Findings(raw, absorption, within.left_of(raw, given.dropped))
+    return Findings(raw, absorption, within.left_of(raw, given))
 
 
 class _Rounds(NamedTuple):
@@ -90,8 +90,8 @@ class _Rounds(NamedTuple):
         """Of the residuals' norm: an error that could all lie in the lightest cell."""
         weights = self.solver.graph.weights
         weights = weights if len(weights) else level_weights[level_weights > 0]
-        mean = self.raw.root_total_weight**2 / self.raw.nobs
-        return _RESIDUAL_ERROR * math.sqrt(min(weights.min() / mean, 1.0) / self.raw.nobs)
+        mean = self.raw.root_total_weight**2 / self.raw.copies
+        return _RESIDUAL_ERROR * math.sqrt(min(weights.min() / mean, 1.0) / self.raw.copies)
 
     def run(
         self, absorption: Absorption, census: Census, tick: Callable[[], None]
@@ -113,7 +113,7 @@ class _Rounds(NamedTuple):
             # Once a round takes little away, its rounding is no more than that of the rows.
             is_settled = summed.norms() <= 2 * within.norms()
             errors += (_SUMMING_ERROR * goal.norm + _STORING_ERROR * summed.norms()) * ~is_settled
-            excess = _excess(within.left_of(raw, 0), raw, errors, share)
+            excess = _excess(within.left_of(raw, raw), raw, errors, share)
             # Weak links magnify the rounding of the first sums beyond any estimate.
             if (excess <= 1).all() and not (self.solver.has_weak_links and summed is raw):
                 return absorption, within

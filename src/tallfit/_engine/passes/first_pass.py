@@ -1,6 +1,7 @@
 """The first pass: from a Source to a State."""
 
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from ..._kernels.methods import CHOLESKY, COMPENSATED, QR
 from ..._kernels.sums.accumulate import add_rows
 from ..._kernels.sums.summer import summer_words
 from ..data.block import Block
-from ..data.state import State
+from ..data.state import State, book_copies
 from ..data.tally import Tally
 from ..sparse.entries import split_pieces
 from ..sparse.inner_columns import InnerColumns
 from ..sparse.sparse_sums import SparseSums
+from .copies import Copies
 from .source import Execution, SharedTask, Source, Task, reduce_block
 from .workspace import failure, open_walk
 
@@ -24,11 +26,16 @@ def state_of(method: int, drops: bool, block: Block) -> State:
     """The State of a Block's rows, summed on this thread alone."""
     state = State(block.schema, method)
     workspace, fresh = _summer_words(state.k, state.q, method), True
+    totals: Any = 0.0
     for piece in block.pieces(least_rows=8 * state.k) if block.deferred_bytes else (block,):
-        walk = open_walk(piece, drops, workspace)
+        dropped, walk = 0 if fresh else state.dropped, open_walk(piece, drops, workspace)
         if status := add_rows(walk, method, state.data, fresh, 0, piece.rows):
             raise failure(status, walk, piece, drops)
         fresh = False
+        if piece.counts is not None:
+            totals = totals + Copies.of(piece, state.dropped == dropped).total()
+    if block.counts is not None:
+        book_copies(state.data, *totals)
     return state
 
 

@@ -118,14 +118,19 @@ def multiply(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     )
 
 
-def used_rows(block: Block, threads: int | None = 1) -> np.ndarray:
-    """Which rows of a readable block are neither dropped nor weightless."""
+def copy_weights(block: Block, threads: int | None = 1) -> np.ndarray:
+    """The weight of one copy of each row of a readable block; NaN if the row has a gap."""
     weighing = RowMap.unscaled(block.schema, with_weights=True)
 
     def of_part(part: Block) -> list[np.ndarray]:
-        return [each.weights > 0 for each in weighing.over(part, np.zeros(HEADER))]
+        return [each.weights for each in weighing.over(part, np.zeros(HEADER))]
 
     return np.concatenate(reduce_block(block, of_part, operator.add, threads))
+
+
+def used_rows(block: Block, threads: int | None = 1) -> np.ndarray:
+    """Which rows of a readable block are neither dropped nor weightless."""
+    return copy_weights(block, threads) > 0
 
 
 def first_column(source: Source, execution: Execution) -> np.ndarray:

@@ -27,7 +27,10 @@ def shape_of(*matrices: np.ndarray) -> int:
 
 
 class RowValues(NamedTuple):
-    """What a RowMap made of some rows, which run along the last axis. Dropped rows are NaN."""
+    """What a RowMap made of some rows, which run along the last axis. Dropped rows are NaN.
+
+    Each is of one copy of its row.
+    """
 
     block: Block
     values: np.ndarray
@@ -60,10 +63,11 @@ class LevelTerms(NamedTuple):
 class RowMap(NamedTuple):
     """What to compute for each row. See `map_rows` for the fields.
 
-    expected    if given, the rows must be those that it counted
-    least_rows  are mapped together, however many results each has
-    by_level    what absorbed effects add to the results
-    compact     the caller can take a sparse block's `values` in compact form
+    expected     if given, the rows must be those that it counted
+    least_rows   are mapped together, however many results each has
+    by_level     what absorbed effects add to the results
+    predictions  how many of the first results get the block's offsets
+    compact      the caller can take a sparse block's `values` in compact form
     """
 
     state: State
@@ -76,6 +80,7 @@ class RowMap(NamedTuple):
     with_weights: bool = False
     least_rows: int = 8
     by_level: LevelTerms | None = None
+    predictions: int = 0
     compact: bool = False
 
     @classmethod
@@ -120,10 +125,17 @@ class RowMap(NamedTuple):
         if status:
             error = failure(status, walk, whole or block, drops=True)
             raise changed() if self.expected else error
+        if self.by_level or block.counts is not None or block.offsets is not None:
+            self._complete(block, out[:, at : at + block.rows])
+
+    def _complete(self, block: Block, out: np.ndarray) -> None:
+        """Bring in what the kernel does not know of."""
         if self.by_level:
-            self.by_level.add(
-                block, out[:, at : at + block.rows], self.width - self.with_weights - 1
-            )
+            self.by_level.add(block, out, self.width - self.with_weights - 1)
+        block.plus_offsets(out[: self.predictions])
+        weighed = out[self.form.shape[1] + self.residual_form.shape[1] : self.width]
+        if len(weighed) and (counts := block.count_values()) is not None:
+            weighed /= np.maximum(counts, 1)
 
     def over(self, block: Block, header: np.ndarray) -> Iterator[RowValues]:
         """The block's results, a cache-sized piece at a time."""

@@ -112,6 +112,7 @@ def split_rows(block: Block, inner: InnerColumns) -> SplitRows:
     precision = block.precision
     precision = np.append(precision[inner.dense[1:] - 1], 0.0) if len(precision) else precision
     dense = Block(tuple(arrays), inner.dense_schema, block.weighted, rows, 0, precision)
+    dense = dense._replace(counts=block.counts, offsets=block.offsets)
     return SplitRows(block, dense, entries, bool(found & EXTREME))
 
 

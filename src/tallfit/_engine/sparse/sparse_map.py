@@ -88,6 +88,7 @@ class Plan:
             residual_form=residual_form,
             first_target=row_map.first_target,
             with_weights=True,
+            predictions=row_map.predictions,
         )
         far = self._axes and self._axes.far
         self._quadratic = None if far is None else _times_own_transpose(inner.inner_form(far))

@@ -6,7 +6,9 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
+from ..._engine.passes.copies import Copies
 from ..._engine.passes.first_pass import state_on_threads
+from ..._engine.passes.row_checks import targets_by_class
 from ..._engine.passes.source import BlockSource
 from ..._engine.passes.threads import run_each
 from ..._kernels import tuning
@@ -49,11 +51,23 @@ class Groups(RowPartition):
         if block.deferred_bytes * block.rows <= max(
             tuning.STATES_HELD * 8 * words, tuning.PIECE_BYTES
         ):
-            return super().solve(block, classes, options)
+            return self._solve_at_once(block.readable(), classes, options)
         labelled = block._replace(labels=(Labels(self._labels.codes, np.arange(count)),))
         found = sum_by_key(BlockSource(labelled), True, options.execution)
         assert found
         return solve_keyed(found.states, range(count), schema, options)
+
+    def _solve_at_once(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        solutions, count = super().solve(block, classes, options), len(self._labels.levels)
+        if block.counts is None:
+            return solutions
+        is_complete = solutions.counts.rows.sum() == block.rows * block.schema.m
+        repeats, members = [], self._labels.codes + 1
+        for places in targets_by_class(classes):
+            used = Copies.of(block.with_targets(places), is_complete).used
+            repeats.append(np.bincount(members, np.maximum(used, 1) - 1, count + 1)[1:])
+        solutions.take_repeats(np.array(repeats))
+        return solutions
 
     def new_solutions(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
         schema, count = block.schema, len(self._labels.levels)

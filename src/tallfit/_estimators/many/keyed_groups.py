@@ -11,7 +11,9 @@ from ..._engine.data.keyed_states import KeyedStates
 from ..._engine.data.labels import Labels, crossed, number_values
 from ..._engine.data.refusal import check_labelled
 from ..._engine.data.schema import Schema
+from ..._engine.data.state import book_copies, repeats_in
 from ..._engine.data.tally import Tally
+from ..._engine.passes.copies import Copies
 from ..._engine.passes.later_pass import used_rows
 from ..._engine.passes.row_checks import check_rows, targets_by_class
 from ..._engine.passes.source import Execution, Source
@@ -80,11 +82,15 @@ def _of_piece(drops: bool, piece: Block) -> KeyedRows:
     refuse_unlabelled(piece, labels.codes, classes)
     order = GroupOrder.of(labels, piece.rows)
     for places in targets_by_class(classes):
-        rows, q = order.of_block(piece.with_targets(places)), k + len(places)
+        own = piece.with_targets(places)
+        rows, q = order.of_block(own), k + len(places)
         walk = open_walk(rows, True, summer_words(k, q, AUTO))
         tables.append(np.empty((len(labels.levels), state_size(k, q))))
         if status := sum_members(walk, order.bounds, tables[-1]):
             raise failure(status, walk, rows, True)
+        if own.counts is not None:
+            copies = Copies.of(own, complete == piece.rows)
+            book_copies(tables[-1], *copies.by_member(labels.codes, len(labels.levels)))
     states = KeyedStates(k - 1, labels.levels.tolist(), classes, tables)
     return KeyedRows(
         states,
@@ -114,7 +120,8 @@ def solve_keyed(
     solutions = Solutions(
         count, k, states.classes, options.intercept, schema.flat_target, options.has_bases
     )
-    members = np.argsort([states.rows[key] for key in keys])
+    rows = [states.rows[key] for key in keys]
+    members = np.argsort(rows)
     step = -(-count // member_task_count(count * tuning.member_nanoseconds(k, schema.m)))
 
     def task(start: int) -> None:
@@ -124,4 +131,6 @@ def solve_keyed(
 
     by_class = targets_by_class(states.classes)
     run_each(task, range(0, count, step), options.execution.threads, slow=k > tuning.STACK_COLUMNS)
+    if any(repeats_in(table[:count]).any() for table in states.tables):
+        solutions.take_repeats(np.array([repeats_in(table)[rows] for table in states.tables]))
     return solutions

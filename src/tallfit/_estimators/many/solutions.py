@@ -54,6 +54,7 @@ class Solutions(SolutionView):
         self.heads, self.probes = np.empty((*each, layout.UNIT_STDERR + k)), np.zeros((*each, k))
         self.bases = np.empty((*each, (BASIS_INVERSE + k) * has_bases, k))
         self.discounting: dict[int, Discounting] = {}
+        self._repeats: np.ndarray | None = None
 
     @property
     def values(self) -> np.ndarray:
@@ -82,7 +83,9 @@ class Solutions(SolutionView):
     def counts(self) -> Counts:
         rows = self.by_member(self.heads[..., layout.NOBS])
         if not self.discounting:
-            return Counts(rows, rows)
+            return Counts(
+                rows, rows if self._repeats is None else rows + self.by_member(self._repeats)
+            )
         return Counts(rows, rows, 0, self._discounts("effective"), self._discounts("discounts"))
 
     def _discounts(self, name: str) -> np.ndarray:
@@ -114,6 +117,11 @@ class Solutions(SolutionView):
     @property
     def basis(self) -> Basis:
         raise NotImplementedError("A member has one only as a Fit of its own.")
+
+    def take_repeats(self, repeats: np.ndarray) -> None:
+        """Once they are solved. `repeats` is classes x members, each as a State has it."""
+        self._repeats = repeats
+        self._count_copies(self.counts.copies)
 
     def take_targets(self, solution: np.ndarray) -> None:
         """Of one target: make the members those of a single fit's solution."""

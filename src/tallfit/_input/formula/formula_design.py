@@ -12,27 +12,29 @@ from ..._engine.data.block import Block
 from ..._engine.data.column_groups import (
     ColumnGroup,
     Deferred,
+    one_column,
     pick_columns,
-    read_all,
     read_rows,
     width_of,
 )
+from ..._engine.data.counted_rows import with_counts
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
 from ..._errors import InputError
 from ..._kernels.tuning import is_worth_coding
 from ..columns.kinds import is_table
-from ..columns.tables import Table, check_same_index, check_unique, row_index
+from ..columns.tables import Table, check_unique
 from ..design import INTERCEPT, Design
-from ..sources.arguments import weight_column
 from ..sources.batches import Batches, as_batches
 from ..sources.user_source import UserSource
 from .coding import Product
 from .full_rank import full_rank_products
 from .new_rows import as_table, check_new_rows
+from .offsets import less, summed
 from .table_source import TableSource
 from .terms import Operand, Term
-from .variables import NULL, UNUSED, AbsorbedEffect, Factor, Variable
+from .variables import NULL, UNUSED, AbsorbedEffect, Factor, Numbers, Variable
+from .weighing import Weighing
 
 
 class _Side(NamedTuple):
@@ -75,12 +77,13 @@ class _Side(NamedTuple):
 class FormulaDesign(Design):
     """Levels and transforms that were learnt from the fitted rows, to be applied to any table.
 
-    quoted  the columns whose names need backticks to tell them from other terms'
+    weighing  the names of the weights and the counts, if they were given so
+    quoted    the columns whose names need backticks to tell them from other terms'
     """
 
     schema: Schema
     formula: str = field()  # no default, though Design has one
-    weights_name: str | None
+    weighing: Weighing
     intercept: bool
     target_terms: tuple[Term, ...]
     right_terms: tuple[Term, ...]
@@ -88,6 +91,7 @@ class FormulaDesign(Design):
     predictors: _Side
     quoted: frozenset[Variable]
     effects: tuple[AbsorbedEffect, ...]
+    offsets: tuple[Numbers, ...] = field()
 
     @property
     def effect_names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -100,8 +104,9 @@ class FormulaDesign(Design):
         left: tuple[Term, ...],
         right: tuple[Term, ...],
         intercept: bool,
-        weights_name: str | None,
+        weighing: Weighing,
         effects: tuple[AbsorbedEffect, ...],
+        offsets: tuple[Numbers, ...],
     ) -> "FormulaDesign":
         targets = _Side(tuple(Product(term, tuple(map(Operand, term.variables))) for term in left))
         predictors = _Side(tuple(full_rank_products(right, intercept)))
@@ -112,8 +117,8 @@ class FormulaDesign(Design):
         )
         check_unique(names, "The formula")
         schema = Schema(len(names), len(target_names), names, target_names, len(target_names) == 1)
-        parts = left, right, targets, predictors, quoted, effects
-        return cls(schema, formula, weights_name, intercept, *parts)
+        parts = left, right, targets, predictors, quoted, effects, offsets
+        return cls(schema, formula, weighing, intercept, *parts)
 
     def terms(self) -> list[str]:
         return [product.term.name(self.quoted) for product, _ in self.predictors.columns()]
@@ -141,6 +146,7 @@ class FormulaDesign(Design):
             term.spelling() if kept[term] == widths[term] else name
             for term, name in zip(terms, names, strict=True)
         ]
+        parts += [each.spelling for each in self.offsets]
         right = [*["0"] * (not self.intercept), *dict.fromkeys(parts)] or ["1"]
         left, absorbed = (
             map(Term.spelling, self.target_terms),
@@ -153,7 +159,7 @@ class FormulaDesign(Design):
     def variables(self) -> list[Variable]:
         """All of the formula's, whether or not they have a column."""
         terms = self.target_terms + self.right_terms
-        return list(dict.fromkeys(each for term in terms for each in term.variables))
+        return [*dict.fromkeys(each for term in terms for each in term.variables), *self.offsets]
 
     def factors(self) -> list[Factor]:
         return [each for each in self.variables() if isinstance(each, Factor)]
@@ -163,38 +169,33 @@ class FormulaDesign(Design):
             term._replace(variables=tuple(changed.get(each, each) for each in term.variables))
             for term in self.right_terms
         )
-        rest = self.intercept, self.weights_name, self.effects
+        rest = self.intercept, self.weighing, self.effects, self.offsets
         return self.of(self.formula, self.target_terms, right, *rest)
 
     def _row_marking_factors(self) -> list[Factor]:
         """Those with rows that no column marks: of an unused level, or null beside a lone one."""
         return [each for each in self.factors() if len(each.levels) == 1 or each.unused]
 
-    def source(self, batches: Batches, weights: Any) -> TableSource:
+    def source(self, batches: Batches, weighing: Weighing) -> TableSource:
         """The rows to be fitted."""
-        if not batches.is_whole and weights is not None and not isinstance(weights, str):
-            raise InputError(
-                "With data that is read in batches, weights must be the name of one of its columns."
-            )
         used = self._read_in_new_rows() + self.targets.variables() + self._row_marking_factors()
-        columns = _columns_of(used) + [weights] * isinstance(weights, str)
-        return TableSource(batches, columns, partial(self._encode_fitted, weights))
+        columns = _columns_of(used) + weighing.columns(batches)
+        return TableSource(batches, columns, partial(self._encode_fitted, weighing))
 
-    def _encode_fitted(self, weights: Any, table: Table) -> Block:
-        weighing: tuple[ColumnGroup, ...] = ()
-        if isinstance(weights, str):
-            weighing = (table.numbers(weights),)
-        elif weights is not None:
-            weighing = weight_column(weights, table.rows).column_groups
-        check_same_index({"data": table.row_index, "weights": row_index(weights)})
-        targets = self.targets.column_groups(table, True)
+    def _encode_fitted(self, weighing: Weighing, table: Table) -> Block:
+        weights, counts = (weighing.group(name, table) for name in weighing._fields)
+        targets, offsets = self.targets.column_groups(table, True), summed(self.offsets, table)
+        if offsets is not None:
+            targets = tuple(less(each, offsets) for each in targets)
+        given = [each for each in (weights, counts) if each is not None]
         for factor in self._row_marking_factors():
-            sparing = weighing if self.effects else None
+            sparing = given if self.effects else None
             targets = tuple(_marked(each, *factor.codes(table, True), sparing) for each in targets)
-        groups = weighing + self.predictors.column_groups(table, True) + targets
-        return self._with_effects(
-            Block.of(groups, self.schema, weights is not None, table.rows), table
-        )
+        groups = self.predictors.column_groups(table, True) + targets
+        groups = groups if weights is None else (weights, *groups)
+        block = Block.of(groups, self.schema, weights is not None, table.rows)
+        block = block if counts is None else with_counts(block, counts)
+        return self._with_effects(block._replace(offsets=offsets), table)
 
     def _with_effects(self, block: Block, table: Table) -> Block:
         if not self.effects:
@@ -203,7 +204,7 @@ class FormulaDesign(Design):
 
     def _read_in_new_rows(self) -> list[Variable]:
         absorbed = [variable for effect in self.effects for variable in effect.variables]
-        return self.predictors.variables() + absorbed
+        return [*self.predictors.variables(), *absorbed, *self.offsets]
 
     def _encode_new(self, table: Table) -> Block:
         for variable in dict.fromkeys(self._read_in_new_rows()):
@@ -212,9 +213,8 @@ class FormulaDesign(Design):
             if len(factor.levels) == 1 and all(name in table for name in factor.columns()):
                 factor.codes(table, False)  # it has no column, but refuses an unseen level
         groups = self.predictors.column_groups(table, False)
-        return self._with_effects(
-            Block.of(groups, self.schema.without_targets(), False, table.rows), table
-        )
+        block = Block.of(groups, self.schema.without_targets(), False, table.rows)
+        return self._with_effects(block._replace(offsets=summed(self.offsets, table)), table)
 
     def new_rows(self, X: Any, absorb: Any = None) -> Source:
         _refuse_absorb(absorb)
@@ -229,14 +229,17 @@ class FormulaDesign(Design):
 
     def new_weights(self, X: Any, name: str | None) -> Source | None:
         batches = as_batches(as_table(X, _columns_of(self._read_in_new_rows())))
-        name = self.weights_name if name is None and self.weights_name in batches.names else name
+        own = self.weighing.weights
+        name = own if name is None and own in batches.names else name
         return None if name is None else batches.source([name], partial(_one_column, name))
 
-    def attach(self, data: Any, y: Any, weights: Any, absorb: Any) -> UserSource:
+    def attach(self, data: Any, y: Any, weights: Any, counts: Any, absorb: Any) -> UserSource:
         _refuse_absorb(absorb)
         if y is not None:
             raise InputError("A fit from lm takes its response from the table: call fit.on(data).")
-        return self.source(as_batches(data), self.weights_name if weights is None else weights)
+        pairs = zip((weights, counts), self.weighing, strict=True)
+        weighing = Weighing(*(own if given is None else given for given, own in pairs))
+        return self.source(as_batches(data), weighing)
 
 
 def _refuse_absorb(absorb: Any) -> None:
@@ -269,16 +272,16 @@ def _marked(target: ColumnGroup, codes: np.ndarray, places: np.ndarray, weights:
 
     Only rows that are dropped or weightless have an unused level, and in those infinity is
     ignored: so they are counted as they were, and have no fitted value. With absorbed effects a
-    singleton may have one too. Then `weights` is their column groups, if any, and only the
-    weightless rows are marked so.
+    singleton may have one too. Then `weights` is the column groups of any weights and counts, and
+    only the weightless rows are marked so.
     """
     marks = np.select([places == NULL, places == UNUSED], [np.nan, np.inf], 0.0)
 
     def make(start: int, stop: int) -> list[np.ndarray]:
         own = marks[codes[start:stop]]
         if weights is not None:
-            counts = read_all(weights, start, stop)[0].ravel() != 0 if weights else True
-            own[np.isinf(own) & counts] = 0.0
+            has_weight = np.all([one_column(each, start, stop) for each in weights], axis=0)
+            own[np.isinf(own) & has_weight] = 0.0
         with np.errstate(invalid="ignore"):
             return [(each.T + own).T for each in read_rows(target, start, stop)]
 

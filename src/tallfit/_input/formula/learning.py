@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ..columns.kinds import Kind, column_kind
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from .evaluate.expression import Expression
+from .evaluate.learning_rows import LearningRows
 from .evaluate.probe import acts_row_by_row
 from .evaluate.rounding import Rounding, measure_rounding
 from .factors import FoundLevels, check_level_count, ordered_levels
@@ -47,8 +48,8 @@ class _Draft(NamedTuple):
         check_level_count(self.parsed, found, self.is_plain_text)
         return found
 
-    def finished(self, found: Any, batches: Batches, values: Any = None) -> Variable:
-        parsed, common = self.parsed, _common_fields(self.parsed, batches)
+    def finished(self, found: Any, rows: LearningRows, values: Any = None) -> Variable:
+        parsed, common = self.parsed, _common_fields(self.parsed, rows)
         if self.suffixes is not None:
             return Numbers(*common, self.suffixes, (found or Rounding()).precision)
         levels = ordered_levels(parsed, found or FoundLevels({}, ()), self.is_plain_text)
@@ -65,24 +66,26 @@ class _Draft(NamedTuple):
         return Factor(*common, tuple(levels), options.contrasts, (), omitted, values)
 
 
-def _common_fields(parsed: ParsedVariable, batches: Batches) -> tuple[str, str, Expression, bool]:
-    expression = parsed.expression
-    carries_over = expression.is_row_wise or acts_row_by_row(expression, batches.whole(parsed.name))
+def _common_fields(parsed: ParsedVariable, rows: LearningRows) -> tuple[str, str, Expression, bool]:
+    expression, name = parsed.expression, parsed.name
+    carries_over = expression.is_row_wise or acts_row_by_row(expression, rows.batches.whole(name))
+    if not carries_over and rows.weighing.counts is not None:
+        raise FormulaError(
+            f"{name} depends on the other rows of its table, and would not see their counts. "
+            "Add it to the table as a column, and fit that."
+        )
     return parsed.name, parsed.spelling, expression, carries_over
 
 
-def _effect(parts: list[ParsedVariable], batches: Batches, execution: Execution) -> AbsorbedEffect:
+def _effect(parts: list[ParsedVariable], rows: LearningRows) -> AbsorbedEffect:
     """Its levels are found by the fit itself."""
-    learnt = [
-        each._replace(expression=each.expression.learnt(batches, execution)) for each in parts
-    ]
-    return AbsorbedEffect(tuple(Variable(*_common_fields(each, batches)) for each in learnt))
+    learnt = [each._replace(expression=each.expression.learnt(rows)) for each in parts]
+    return AbsorbedEffect(tuple(Variable(*_common_fields(each, rows)) for each in learnt))
 
 
-def learn(
-    formula: ParsedFormula, batches: Batches, weights: Any, execution: Execution
-) -> FormulaDesign:
+def learn(formula: ParsedFormula, rows: LearningRows) -> FormulaDesign:
     """Fix the transforms, the levels and the precisions. Only their columns are read."""
+    batches, weighing, execution = rows
     # What an i() is multiplied by is learnt as any variable is, under the complement of its number.
     parsed = formula.variables | {
         ~number: ParsedVariable(each.name, False, each.factor_options.values)
@@ -92,17 +95,17 @@ def learn(
     samples = batches.samples(
         [name for each in parsed.values() for name in each.expression.all_columns()]
     )
-    drafts = {number: _draft(each, batches, samples, execution) for number, each in parsed.items()}
+    drafts = {number: _draft(each, rows, samples) for number, each in parsed.items()}
     for number in (number for term in formula.targets for number in term.variables):
         if drafts[number].is_factor:
             _refuse_response(drafts[number].parsed, batches, execution)
 
     products = [term for term in formula.terms if term != ParsedTerm(term.variables[:1])]
     values = [number for number in parsed if number < 0]
-    for draft in map(drafts.__getitem__, values):
+    for draft in map(drafts.__getitem__, values + formula.offsets):
         if draft.suffixes != ("",):
             raise FormulaError(
-                f"In {draft.parsed.name}, the second argument must be one column of numbers. "
+                f"In {draft.parsed.name}, the last argument must be one column of numbers. "
                 "Compare a factor with one of its levels, as in f == 'a'."
             )
     multiplied = {*values, *(number for term in products for number in term.variables)}
@@ -120,17 +123,18 @@ def learn(
     variables: dict[int, Variable] = {}
     for number in sorted(drafts):
         own = (found or {}).get(number)
-        variables[number] = drafts[number].finished(own, batches, variables.get(~number))
+        variables[number] = drafts[number].finished(own, rows, variables.get(~number))
 
     def learnt(term: ParsedTerm) -> Term:
         return Term(tuple(variables[each] for each in term.variables), term.multiplier)
 
     targets, terms = tuple(map(learnt, formula.targets)), tuple(map(learnt, formula.terms))
-    weights_name = weights if isinstance(weights, str) else None
-    effects = tuple(_effect(each, batches, execution) for each in formula.effects)
+    effects = tuple(_effect(each, rows) for each in formula.effects)
     if len(effects) > 1 and batches.is_whole:  # its Table remembers them for the fit
         run_each(methodcaller("labels", batches.whole("")), effects, execution.threads)
-    return FormulaDesign.of(formula.text, targets, terms, formula.intercept, weights_name, effects)
+    offsets = tuple(cast(Numbers, variables[number]) for number in formula.offsets)
+    rest = formula.intercept, weighing.names(), effects, offsets
+    return FormulaDesign.of(formula.text, targets, terms, *rest)
 
 
 def _findings(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:
@@ -141,17 +145,15 @@ def _merge_findings(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
     return {number: found.add(b[number]) for number, found in a.items()}
 
 
-def _draft(
-    parsed: ParsedVariable, batches: Batches, samples: list[Table], execution: Execution
-) -> _Draft:
+def _draft(parsed: ParsedVariable, rows: LearningRows, samples: list[Table]) -> _Draft:
     column, is_explicit = parsed.expression.column, parsed.factor_options is not None
     if column is not None:
         # A batch that lacks the column is named by the pass itself.
         kinds = {column_kind(each.column(column)) for each in samples if column in each}
         is_factor = is_explicit or bool(kinds & {Kind.TEXT, Kind.CATEGORIES})
         return _Draft(parsed, None if is_factor else ("",), Kind.TEXT in kinds and not is_explicit)
-    parsed = parsed._replace(expression=parsed.expression.learnt(batches, execution))
-    sample = samples[0] if parsed.expression.is_row_wise else batches.whole(parsed.name)
+    parsed = parsed._replace(expression=parsed.expression.learnt(rows))
+    sample = samples[0] if parsed.expression.is_row_wise else rows.batches.whole(parsed.name)
     value = parsed.expression.reader(sample)(0, min(sample.rows, 1000))
     if isinstance(value, Mapping) or hasattr(value, "columns"):
         return _Draft(parsed, tuple(f"[{key}]" for key in value))

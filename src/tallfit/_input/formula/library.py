@@ -99,5 +99,41 @@ def code_factor(name: str, levels: list[Any], scheme: Any, reduced: bool) -> Con
 def spline_basis(
     name: str, values: np.ndarray, options: dict[str, Any], knots: dict[str, Any]
 ) -> dict[int, np.ndarray]:
-    """An empty `knots` is filled from the values, and has their lower_bound and upper_bound."""
     return dict(_formulaic().transforms.TRANSFORMS[name](values, **options, _state=knots))
+
+
+def spline_knots(
+    name: str, options: dict[str, Any], values: np.ndarray, copies: np.ndarray | None
+) -> dict[str, Any]:
+    """What `spline_basis` needs of the fitted values, with a lower_bound and upper_bound."""
+    knots: dict[str, Any] = {}
+    spline_basis(name, values, options, knots)
+    if copies is None:
+        return knots
+    extrapolation = options["extrapolation"]
+    if name == "bs" and options.get("df"):
+        inside = (values >= knots["lower_bound"]) & (values <= knots["upper_bound"])
+        inside |= extrapolation == "extend"
+        inner = slice(ends := options.get("degree", 3) + 1, -ends)
+        shares = np.linspace(0, 1, len(knots["knots"][inner]) + 2)[1:-1]
+        knots["knots"][inner] = _quantiles(values[inside], copies[inside], shares).tolist()
+    # The other splines' knots go by the distinct values.
+    if isinstance(options.get("constraints"), str):
+        unconstrained = options | {"extrapolation": "clip" if extrapolation == "clip" else "extend"}
+        free = spline_basis(name, values, unconstrained, knots | {"constraints": None})
+        knots["constraints"] = np.array(
+            [[np.average(each, weights=copies) for each in free.values()]]
+        )
+    return knots
+
+
+def _quantiles(values: np.ndarray, copies: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """NumPy's, of the values repeated."""
+    order = np.argsort(values)
+    ends = np.cumsum(copies[order])
+    below, fractions = np.divmod(shares * (ends[-1] - 1), 1)
+    lower, upper = (
+        values[order[np.searchsorted(ends, each, "right").clip(max=len(ends) - 1)]]
+        for each in (below, below + 1)
+    )
+    return lower + (upper - lower) * fractions

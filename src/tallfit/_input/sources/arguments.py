@@ -1,4 +1,4 @@
-"""X, y and weights as one checked Block."""
+"""X, y, weights and counts as one checked Block."""
 
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._engine.data.block import Block
 from ..._engine.data.column_groups import READABLE
+from ..._engine.data.counted_rows import with_counts
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import BlockSource, Execution, Merge, Prepare, Task, as_it_is
 from ..._errors import InputError, InputTypeError
@@ -54,19 +55,27 @@ def _in_order(value: Any, where: str, names: tuple[str, ...] | None, exactly: bo
     return table.columns(names)
 
 
-def weight_column(weights: Any, rows: int) -> Columns:
-    columns = as_columns(weights, "weights")
+def weight_column(weights: Any, rows: int, name: str = "weights") -> Columns:
+    """Or the counts. None gives no column."""
+    if weights is None:
+        return Columns((), rows, 0, True)
+    columns = as_columns(weights, name)
     if columns.width != 1:
-        raise InputError(f"weights has {columns.width} columns. Give one weight for each row.")
+        raise InputError(f"{name} has {columns.width} columns. Give one value for each row.")
     if columns.rows != rows:
         raise InputError(
-            f"weights has {columns.rows} values for {rows} rows. Give one for each row."
+            f"{name} has {columns.rows} values for {rows} rows. Give one for each row."
         )
     return columns
 
 
 def make_block(
-    X: Any, y: Any, weights: Any = None, like: Schema | None = None, exactly: bool = True
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    counts: Any = None,
+    like: Schema | None = None,
+    exactly: bool = True,
 ) -> Block:
     """Check and describe the arguments, without reading their rows.
 
@@ -74,7 +83,12 @@ def make_block(
     exactly  a table may not have other columns as well
     """
     # The commonest arguments, checked at once: the general way would double a small fit.
-    if type(X) is type(y) is np.ndarray and weights is None and X.ndim == 2 and y.ndim == 1:
+    if (
+        type(X) is type(y) is np.ndarray
+        and weights is counts is None
+        and X.ndim == 2
+        and y.ndim == 1
+    ):
         rows, p = X.shape
         plain = X.dtype in READABLE and y.dtype in READABLE and rows == len(y) and p <= MAX_COLUMNS
         if plain and (like is None or (like.p == p and like.m == 1)):
@@ -101,18 +115,20 @@ def make_block(
             f"X has {columns.rows} rows and y has {targets.rows}. "
             "Give y one value for each row of X."
         )
-    weighing = Columns((), 0, 0, True) if weights is None else weight_column(weights, columns.rows)
-    check_same_index(
-        {"X": columns.row_index, "y": targets.row_index, "weights": weighing.row_index}
+    weighing, copies = (
+        weight_column(weights, columns.rows),
+        weight_column(counts, columns.rows, "counts"),
     )
+    given = {"X": columns, "y": targets, "weights": weighing, "counts": copies}
+    check_same_index({name: each.row_index for name, each in given.items()})
 
     schema = Schema(columns.width, targets.width, columns.names, targets.names, targets.flat)
     if like is not None and columns.rows:
         check_like(schema, like, exactly)
     arrays = weighing.column_groups + columns.column_groups + targets.column_groups
-    return Block.of(
-        arrays, like if like and columns.rows else schema, weights is not None, columns.rows
-    )
+    schema = like if like and columns.rows else schema
+    block = Block.of(arrays, schema, weights is not None, columns.rows)
+    return block if counts is None else with_counts(block, *copies.column_groups)
 
 
 def check_like(schema: Schema, like: Schema, exactly: bool) -> None:
@@ -132,10 +148,10 @@ def check_like(schema: Schema, like: Schema, exactly: bool) -> None:
 
 
 class ArraySource(UserSource):
-    """The user's own X, y and weights, looked at afresh on each pass."""
+    """The user's own X, y, weights and counts, looked at afresh on each pass."""
 
-    def __init__(self, X: Any, y: Any, weights: Any, schema: Schema, rows: int) -> None:
-        self.arguments, self.schema, self.rows = (X, y, weights), schema, rows
+    def __init__(self, arguments: tuple[Any, Any, Any, Any], schema: Schema, rows: int) -> None:
+        self.arguments, self.schema, self.rows = arguments, schema, rows
 
     @property
     def row_index(self) -> Any:

@@ -64,14 +64,18 @@ def one_row(X: Any) -> Any:
     return X if X is None or is_table(X) or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
 
 
-def chunk_block(X: Any, y: Any, weights: Any, like: Schema | None) -> Block:
+def chunk_block(
+    X: Any, y: Any, weights: Any = None, counts: Any = None, *, like: Schema | None
+) -> Block:
     """As `make_block`, but a chunk may also be one bare row: p values, and y's value."""
-    X, y, weights = computed_together(X, y, weights)
+    X, y, weights, counts = computed_together(X, y, weights, counts)
     if _is_bare_row(X, y, like):
         X, y = one_row(X), np.asanyarray(y).reshape(1, -1)
         y = y[:, 0] if y.shape[1] == 1 else y
-        weights = weights if weights is None else np.reshape(weights, -1)
-    return make_block(X, y, weights, like)
+        weights, counts = (
+            each if each is None else np.reshape(each, -1) for each in (weights, counts)
+        )
+    return make_block(X, y, weights, counts, like)
 
 
 class StreamSource(UserSource):
@@ -117,12 +121,13 @@ class StreamSource(UserSource):
 
 
 def _unpack(chunk: Any, like: Schema | None) -> Block:
-    if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+    if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3, 4):
         raise InputTypeError(
-            f"A chunk must be (X, y) or (X, y, weights), not {type(chunk).__name__}"
+            "A chunk must be (X, y), (X, y, weights) or (X, y, weights, counts), "
+            + f"not {type(chunk).__name__}"
             + (f" of length {len(chunk)}." if isinstance(chunk, tuple | list) else ".")
         )
-    return chunk_block(chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None, like)
+    return chunk_block(*chunk, like=like)
 
 
 def chunk_source(chunks: Any, like: Schema | None = None) -> UserSource:

@@ -10,6 +10,8 @@ from ..columns.kinds import is_dask, is_dask_frame, unwrapped
 from ..columns.row_order import dask_shuffles, require_dask_order, unordered_dask
 from ..columns.tables import row_index
 
+ARGUMENTS = ("X", "y", "weights", "counts")
+
 
 class Partitions(NamedTuple):
     """For each run of rows, a delayed piece of each argument; and the runs' lengths, if known."""
@@ -137,13 +139,13 @@ def _joined(pieces: tuple[Any, ...]) -> Any:
     return (np.ma if any(map(np.ma.isMaskedArray, pieces)) else np).concatenate(pieces)
 
 
-def computed_together(X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
-    """The arguments in memory. Computed apart, Dask collections could each be in another order."""
-    arguments = {"X": X, "y": y, "weights": weights}
-    if not (is_dask(X) or is_dask(y) or is_dask(weights)):
-        return X, y, weights
+def computed_together(*values: Any) -> tuple[Any, ...]:
+    """ARGUMENTS in memory. Computed apart, Dask collections could each be in another order."""
+    if not any(map(is_dask, values)):
+        return values
     from dask import compute
 
+    arguments = dict(zip(ARGUMENTS, values, strict=False))
     given = {name: value for name, value in arguments.items() if hasattr(value, "__len__")}
     by_argument = dict(
         zip(given, zip(*compute(*partition(given).pieces), strict=True), strict=True)

@@ -19,7 +19,7 @@ from ..columns.row_order import require_dask_order
 from ..columns.tables import check_same_index, row_index
 from .arguments import NO_TARGET, check_width, make_block
 from .chunks import errors_in
-from .dask_partitions import Partitions, partition
+from .dask_partitions import ARGUMENTS, Partitions, partition
 from .user_source import UserSource
 
 T = TypeVar("T")
@@ -159,16 +159,15 @@ def _labelled_block(
 
 def _array_block(like: Schema | None, absent: dict[str, Any], *pieces: Any) -> Block:
     given = iter(pieces)
-    X, y, weights = (absent[name] if name in absent else next(given) for name in _ARGUMENTS)
-    return make_block(X, y, weights, like, exactly=False)
+    X, y, weights, counts = (absent[name] if name in absent else next(given) for name in ARGUMENTS)
+    return make_block(X, y, weights, counts, like, exactly=False)
 
 
-_ARGUMENTS = ("X", "y", "weights")
-
-
-def dask_source(X: Any, y: Any, weights: Any, like: Schema | None = None) -> UserSource:
-    """X, y and weights, of which at least one is a Dask array or frame."""
-    arguments = dict(zip(_ARGUMENTS, (X, y, weights), strict=True))
+def dask_source(
+    X: Any, y: Any, weights: Any = None, counts: Any = None, like: Schema | None = None
+) -> UserSource:
+    """At least one of the arguments is a Dask array or frame."""
+    arguments = dict(zip(ARGUMENTS, (X, y, weights, counts), strict=True))
     absent = {
         name: value for name, value in arguments.items() if value is None or value is NO_TARGET
     }

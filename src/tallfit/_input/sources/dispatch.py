@@ -1,4 +1,4 @@
-"""Choosing the Source for the arguments X, y and weights."""
+"""Choosing the Source for the arguments X, y, weights and counts."""
 
 from typing import Any, NamedTuple
 
@@ -19,11 +19,14 @@ class Sources(NamedTuple):
     kept: UserSource
 
 
-def data_sources(X: Any, y: Any, weights: Any, like: Schema | None = None) -> Sources:
+def data_sources(
+    X: Any, y: Any, weights: Any = None, counts: Any = None, like: Schema | None = None
+) -> Sources:
+    arguments = X, y, weights, counts
     # Two plain arrays skip the search for Dask, which a small fit would feel.
-    are_plain = type(X) is np.ndarray and type(y) is np.ndarray and weights is None
-    if not are_plain and any(map(is_dask, (X, y, weights))):
-        source = dask_source(X, y, weights, like)
+    are_plain = type(X) is np.ndarray and type(y) is np.ndarray and weights is counts is None
+    if not are_plain and any(map(is_dask, arguments)):
+        source = dask_source(*arguments, like)
         return Sources(source, source)
-    block = make_block(X, y, weights, like, exactly=False)
-    return Sources(BlockSource(block), ArraySource(X, y, weights, block.schema, block.rows))
+    block = make_block(X, y, weights, counts, like, False)
+    return Sources(BlockSource(block), ArraySource(arguments, block.schema, block.rows))

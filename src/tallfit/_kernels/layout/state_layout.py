@@ -36,7 +36,7 @@ from .pairs import Pair
 from .words import fill
 
 SINGLE, STACKED = 0, 1
-WAYS_WORD, NOBS_WORD, HEADER = 8, 16, 24
+WAYS_WORD, NOBS_WORD, HEADER = 10, 16, 24
 SHIFT, SCALE, PRECISION, GRAM = range(4)
 
 
@@ -51,6 +51,8 @@ class RawState(Record):
     log_weight: float
     hash_sum: int  # sum of the rows' hashes
     hash_moment: int  # sum of hash times row number
+    repeats: float  # the copies that the used rows stand for, less their number
+    dropped_repeats: float  # likewise for the dropped rows
 
     @property
     def rows_by_way(self) -> Ints:

@@ -138,6 +138,8 @@ def _add_counts(out: RawState, a: RawState, b: RawState) -> None:
     out.rows = a.rows + b.rows
     out.dropped = a.dropped + b.dropped
     out.log_weight = a.log_weight + b.log_weight
+    out.repeats = a.repeats + b.repeats
+    out.dropped_repeats = a.dropped_repeats + b.dropped_repeats
     for way in range(len(WAYS)):
         out.rows_by_way[way] = a.rows_by_way[way] + b.rows_by_way[way]
 

@@ -52,7 +52,8 @@ def _coordinates(v: np.ndarray, _: Block, pieces: Iterator[RowValues]) -> Any:
             row = row_name(rows.block, int(np.argmax(bad)))
             raise InputError(f"v is NaN or infinite in {row}, which the fit used. Fill it in.")
         rows.values[:, ~used] = 0.0
-        total = total + rows.values @ np.where(used[:, None], own * rows.weights[:, None], 0.0)
+        weights = rows.block.times_counts(rows.weights)[:, None]
+        total = total + rows.values @ np.where(used[:, None], own * weights, 0.0)
     return total
 
 

@@ -87,7 +87,11 @@ class Measures(NamedTuple):
 
     def press(self, _: Any, pieces: Any) -> Any:
         return sum(
-            np.sum(rows.weights * self.loo_residuals(rows) ** 2, axis=1, where=rows.weights > 0)
+            np.sum(
+                rows.block.times_counts(rows.weights) * self.loo_residuals(rows) ** 2,
+                axis=1,
+                where=rows.weights > 0,
+            )
             for rows in pieces
         )
 

@@ -91,6 +91,8 @@ def _section(fit: Any, model: Model, covariance: Covariance, notes: list[str], j
         above.append(f"Response: {fit.targets[j]}")
     if model.state.is_weighted:
         above.append("Fitted by weighted least squares")
+    if model.state.repeats:
+        above.append(f"Counts: {fit.nobs:,} observations in {model.state.nobs:,} rows")
     if model.within:
         absorption = model.within.absorption
         sizes = zip(absorption.names, absorption.connections.levels, strict=True)

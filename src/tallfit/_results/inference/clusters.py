@@ -27,7 +27,7 @@ from ..diagnostics.influence import Measures
 from ..model import Model
 from .covariance import Covariance
 from .meat import ClusterSums, combine_clusters, merge_clusters, number_clusters, outer_sum
-from .scores import meat_noise, multipliers, score_map, score_pass
+from .scores import meat_noise, multipliers, score_map, score_pass, without_counts
 
 #: Sums that wait to be combined; and, for each way and absorbed effect in turn, its Owners.
 _Found = tuple[list[ClusterSums], list[Owners]]
@@ -97,7 +97,7 @@ def sums_by_label(
 ) -> tuple[ClusterSums, list[Owners]]:
     """The scores' sums for each combination of labels."""
     labelled, order, by_position = with_ways(model.require_source(), ways, model.tally.rows)
-    k = model.basis.size
+    labelled, k = without_counts(labelled) if "times" in ways else labelled, model.basis.size
     row_map = score_map(model, np.eye(k))
     row_map = row_map._replace(compact=row_map.shape == IDENTITY)
     task = partial(_of_part, k, order, finds_owners)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._engine.data.comparison import has_columns_of, targets_agree
 from ..._engine.passes.later_pass import collect_rows
+from ..._engine.passes.row_map import RowValues
 from ..._errors import InputError, NoRowsError
 from .. import statistics
 from ..diagnostics.geometry import coordinates, is_used
@@ -18,8 +19,8 @@ _RESIDUAL_ERROR = 4e-7
 def check_nested(smaller: Model, larger: Model) -> None:
     if not targets_agree(smaller.raw_state, larger.raw_state):
         raise InputError(
-            "The fits are on different rows, targets or weights "
-            f"({smaller.state.nobs} and {larger.state.nobs} rows). "
+            "The fits are on different rows, targets, offsets or weights "
+            f"({smaller.state.copies} and {larger.state.copies} rows). "
             "Fit both to the same ones; larger.select(columns) does that for you."
         )
     if statistics.df_resid(larger.estimate) >= statistics.df_resid(smaller.estimate):
@@ -46,12 +47,17 @@ def check_nested(smaller: Model, larger: Model) -> None:
         )
 
 
+def _of_all_copies(rows: RowValues) -> np.ndarray:
+    return np.vstack([rows.residuals, rows.block.times_counts(rows.weights)])
+
+
 def _improves_on(larger: Model, smaller: Model) -> bool:
     """The residuals of a fit are orthogonal to the change from any fit that it contains."""
     rows = []
     for model in (larger, smaller):
         row_map = model.row_map(residuals=True, weights=True)
-        values = collect_rows(model.require_source(), row_map, model.options.execution)
+        source, width = model.require_source(), row_map.width
+        values = collect_rows(source, row_map, model.options.execution, _of_all_copies, width)
         used = values[:, values[-1] > 0]
         rows.append(
             used[:-1] * np.sqrt(used[-1]) / np.atleast_1d(smaller.estimate.residual_norm)[:, None]

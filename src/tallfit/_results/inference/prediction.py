@@ -97,7 +97,9 @@ def _means_and_errors(
         )
     else:
         row_map = RowMap(model.state, None, np.hstack([basis.predictor, basis.whitener]))
-    values = collect(row_map, partial(_mean_and_spread, covariance, m), 2 * m)
+    values = collect(
+        row_map._replace(predictions=m), partial(_mean_and_spread, covariance, m), 2 * m
+    )
     return values[:m], values[m:]
 
 

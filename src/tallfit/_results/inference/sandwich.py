@@ -18,7 +18,7 @@ from .clusters import clustered
 from .covariance import Covariance
 from .meat import FEW_TARGETS, ScoreRun, outer_sum, packed_outer_sum, unpacked
 from .panel_hac import panel_hac
-from .scores import meat_noise, score_map, score_pass, used_scores
+from .scores import meat_noise, score_map, score_pass, used_scores, without_counts
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
@@ -75,6 +75,7 @@ def _heteroskedastic_part(
         weights = np.divide(rows.residuals, measures.sigma, out=rows.residuals)
         weights *= factors
         weights *= weights
+        weights = rows.block.times_counts(weights)
         if power and len(alone := np.flatnonzero(rows.leverage == 1)):
             values = (
                 rows.compact.coordinates(rows, alone) if rows.compact else rows.values[:, alone].T
@@ -105,14 +106,14 @@ def _autocorrelated_part(
 
 
 def _autocorrelated(model: Model, lags: int, df: float) -> Covariance:
-    if lags >= model.state.nobs:
+    if lags >= model.state.copies:
         raise InputError(
-            f"lags must be below the {model.state.nobs} rows that were used, and is {lags}."
+            f"lags must be below the {model.state.copies} rows that were used, and is {lags}."
         )
     source, row_map = model.require_source(), score_map(model, model.basis.whitener)
     is_fixed = source.require_order("A HAC covariance", by_sorting=True)
     task = partial(_autocorrelated_part, lags)
-    meat = score_pass(model, source, row_map, task, ScoreRun.then, in_order=is_fixed).total()
+    meat = score_pass(model, without_counts(source), row_map, task, ScoreRun.then, is_fixed).total()
     return Covariance(f"HAC, {lags} lags", df, meat, meat_noise(model, [meat]))
 
 

@@ -9,23 +9,39 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine.data.block import Block
 from ..._engine.passes.later_pass import reduce_rows
 from ..._engine.passes.row_map import RowMap, RowValues
-from ..._engine.passes.source import Source
+from ..._engine.passes.source import PreparedSource, Source
+from ..._errors import InputError
 from .. import statistics
 from ..diagnostics.influence import Measures
 from ..model import Model
 
 
 def multipliers(measures: Measures, rows: RowValues) -> np.ndarray:
-    """targets x rows: what each row's coordinates are multiplied by to give its score."""
-    return rows.residuals * (rows.weights / measures.sigma)
+    """targets x rows: what each row's coordinates are multiplied by, for its copies' score."""
+    return rows.residuals * (rows.block.times_counts(rows.weights) / measures.sigma)
 
 
 def used_scores(measures: Measures, rows: RowValues) -> np.ndarray:
     """targets x k x rows, for the rows that are used."""
     scores, used = multipliers(measures, rows)[:, None] * rows.values, rows.weights > 0
     return scores if used.all() else scores.compress(used, axis=-1)
+
+
+def without_counts(source: Source) -> Source:
+    """The same rows, which are refused if they have counts, as a HAC covariance must."""
+    return PreparedSource(source, _refuse_counts)
+
+
+def _refuse_counts(block: Block) -> Block:
+    if block.counts is not None:
+        raise InputError(
+            "HAC errors depend on where each observation falls in time, which counts do not tell. "
+            'Fit the rows as they were observed; or use "cluster".'
+        )
+    return block
 
 
 def score_pass(
@@ -61,5 +77,5 @@ def meat_noise(model: Model, terms: list[np.ndarray]) -> np.ndarray:
     variances = sum(np.diagonal(term, axis1=1, axis2=2) for term in terms)
     basis, estimate = model.basis, model.estimate
     relative = basis.residual_rounding() / estimate.residual_norm + basis.tolerance
-    floor = np.fmin(relative * np.sqrt(estimate.counts.rows), 1e-3 / np.sqrt(basis.size))
+    floor = np.fmin(relative * np.sqrt(estimate.counts.copies), 1e-3 / np.sqrt(basis.size))
     return 2.0**-23 * np.sqrt(variances) + floor[:, None]

@@ -60,6 +60,12 @@ class Application(NamedTuple):
         """Returns how many rows were outside their members' spans."""
         return apply_members(open_walk(piece, True), *self, piece.labels[0].codes, out, header)
 
+    def write_with_offsets(self, piece: Block, out: np.ndarray, header: np.ndarray) -> int:
+        outside = self.write(piece, out, header)
+        if self.what != RESIDUALS:
+            piece.plus_offsets(out[: piece.rows].T)
+        return outside
+
 
 def _collect(
     source: Source,
@@ -75,7 +81,7 @@ def _collect(
     def task(block: Block, header: np.ndarray) -> list[tuple[int, np.ndarray]]:
         out = np.empty((block.rows, width)) if whole is None else whole[block.first_row :]
         outside = sum(
-            application.write(piece, out[piece.first_row - block.first_row :], header)
+            application.write_with_offsets(piece, out[piece.first_row - block.first_row :], header)
             for piece in block.pieces()
         )
         return [(outside, out)]

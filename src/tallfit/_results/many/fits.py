@@ -147,7 +147,7 @@ class Fits(Immutable):
 
     @lazy
     def nobs(self) -> np.ndarray:
-        """The rows used."""
+        """The rows used, with their copies."""
         return self._estimate.counts.copies.astype(np.int64)
 
     @lazy

@@ -22,6 +22,7 @@ from ..._kernels.tuning import ROWS_PER_LEVEL
 from .. import statistics
 from ..inference.clusters import with_ways
 from ..inference.meat import ClusterSums, combine_clusters, merge_clusters, number_clusters
+from ..inference.scores import without_counts
 from .applying import Application
 from .members import Members
 
@@ -59,14 +60,15 @@ def _of_class(
     own.forms.write(piece, values, np.zeros(HEADER))
     rows: Any = slice(None) if used.all() else used
     keys, values, weights = [each.take(rows) for each in piece.labels], values[rows], weights[rows]
+    copies = piece.times_counts(np.ones(piece.rows))[rows]
     if scoring.by_row:
         keys.append(Labels(np.arange(len(weights)), piece.first_row + np.flatnonzero(used)))
     along, coordinates = np.hsplit(values, [own.coefficients])
     multipliers = (residuals[rows][:, own.places] / own.sigma[keys[0].codes]).T * weights
     if scoring.power is not None:
         along = along * np.sqrt(weights)[:, None]
-        multipliers, along = multipliers**2 / weights, along**2
-        complement = 1 - np.einsum("ij,ij,i->i", coordinates, coordinates, weights)
+        multipliers, along = multipliers**2 / (weights * copies), along**2
+        complement = 1 - np.einsum("ij,ij,i->i", coordinates, coordinates, weights / copies)
         is_alone = complement < _LEVERAGE_ROUNDING
         multipliers = np.vstack(
             [np.where(is_alone, 0.0, multipliers / complement**scoring.power), is_alone]
@@ -117,6 +119,7 @@ def sum_scores(members: Members, scoring: Scoring, ways: dict[str, Any]) -> list
     if scoring.by_row:
         in_order = source.require_order("A HAC covariance", by_sorting=True)
         source = cast(UserSource, source).with_offsets()
+    source = without_counts(source) if scoring.by_row or "times" in ways else source
     task = partial(_of_part, scoring, order, Application.of(RESIDUALS, solutions, False), classes)
     found: Any = checked_pass(
         members.numbered(source),

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._engine.passes.source import Execution
 from ...._errors import FormulaError, TallfitError
 from ...columns.tables import Table
-from ...sources.batches import Batches
-from .operands import Reader, column_reader, pandas_column
+from .learning_rows import LearningRows
+from .operands import Reader, column_reader, pandas_column, rows_of
 from .semantics import HELPERS
 from .transforms import Transform, TransformInput
+
+#: Copies that a summary such as x.median() may be given.
+_MOST_REPEATED = 50_000_000
 
 
 @contextmanager
@@ -42,12 +44,11 @@ class Applied(NamedTuple):
     def __call__(self, *columns: Any) -> Any:
         return self.transform(np.asarray(self.argument.compute(list(columns)).astype(float)))
 
-    def learnt(self, batches: Batches, execution: Execution) -> "Applied":
-        argument = self.argument.learnt(batches, execution)
-        columns = list(argument.columns.values())
-        rows = TransformInput(argument.text, argument.reader, columns, batches, execution)
+    def learnt(self, rows: LearningRows) -> "Applied":
+        argument = self.argument.learnt(rows)
+        given = TransformInput(argument.text, argument.reader, [*argument.columns.values()], rows)
         with evaluating(argument.text):
-            return Applied(self.transform.learnt(rows), argument)
+            return Applied(self.transform.learnt(given), argument)
 
 
 class Aggregate(NamedTuple):
@@ -55,11 +56,19 @@ class Aggregate(NamedTuple):
 
     expression: "Expression"
 
-    def learnt(self, batches: Batches, execution: Execution) -> Any:
-        expression = self.expression.learnt(batches, execution)
-        table = batches.whole(expression.text)
-        value = expression.on_series(expression.inputs(table))
-        if np.ndim(value) and len(value) == table.rows:
+    def learnt(self, rows: LearningRows) -> Any:
+        expression = self.expression.learnt(rows)
+        table = rows.batches.whole(expression.text)
+        inputs, length = expression.inputs(table), table.rows
+        if (copies := rows.copies(table)) is not None:
+            if (length := int(copies.sum())) > _MOST_REPEATED:
+                raise FormulaError(
+                    f"In {expression.text}, a summary needs every copy of the rows, and there are "
+                    f"over {_MOST_REPEATED:,}. Use center or scale, or write its value."
+                )
+            inputs = [rows_of(each, np.repeat(np.arange(table.rows), copies)) for each in inputs]
+        value = expression.on_series(inputs)
+        if np.ndim(value) and len(value) == length:
             raise FormulaError(
                 f"In {expression.text}, a summary gives a value for each row. "
                 "Add it to the table as a column."
@@ -107,7 +116,7 @@ class Expression:
         return bool(self._learners())
 
     def all_columns(self) -> list[str]:
-        """Those that it reads, and those that it has yet to state_of_source."""
+        """Those that it reads, and those that it has yet to learn from."""
         summarised = [
             name
             for each in self._learners().values()
@@ -123,9 +132,9 @@ class Expression:
                 yield each
                 yield from each.argument.transforms()
 
-    def learnt(self, batches: Batches, execution: Execution) -> "Expression":
+    def learnt(self, rows: LearningRows) -> "Expression":
         """With all that depends on the fitted rows as a whole fixed."""
-        learnt = {name: each.learnt(batches, execution) for name, each in self._learners().items()}
+        learnt = {name: each.learnt(rows) for name, each in self._learners().items()}
         return replace(self, values=self.values | learnt) if learnt else self
 
     def compute(self, columns: list[Any]) -> Any:

@@ -77,3 +77,10 @@ def pandas_column(values: Any) -> Any:
 
     is_narrow = values.dtype in _NARROW_FLOATS.values()
     return pd.Series(values.astype(float) if is_narrow and not rounding_in(values) else values)
+
+
+def rows_of(values: Any, rows: np.ndarray) -> Any:
+    """Of what a Reader gave."""
+    return (
+        values[rows] if isinstance(values, np.ndarray) else values.iloc[rows].reset_index(drop=True)
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...columns.tables import Table
 from .expression import Expression
+from .operands import rows_of
 
 
 def acts_row_by_row(expression: Expression, table: Table) -> bool:
@@ -19,9 +20,7 @@ def acts_row_by_row(expression: Expression, table: Table) -> bool:
     inputs = expression.inputs(table)
     whole = pd.DataFrame(expression.on_series(inputs))
     for rows in _telling_parts([*map(pd.Series, inputs), *(each for _, each in whole.items())]):
-        part = [
-            each[rows] if isinstance(each, np.ndarray) else _taken(each, rows) for each in inputs
-        ]
+        part = [rows_of(each, rows) for each in inputs]
         try:
             alone = pd.DataFrame(expression.on_series(part))
         except (ValueError, TypeError, IndexError):
@@ -29,10 +28,6 @@ def acts_row_by_row(expression: Expression, table: Table) -> bool:
         if not _same_values(alone, whole.iloc[rows]):
             return False
     return True
-
-
-def _taken(series: Any, rows: np.ndarray) -> Any:
-    return series.iloc[rows].reset_index(drop=True)
 
 
 def _telling_parts(columns: list[Any]) -> Iterator[np.ndarray]:

@@ -14,13 +14,10 @@ from ...._engine.data.schema import Schema
 from ...._engine.data.state import State
 from ...._engine.linalg.basis import Basis
 from ...._engine.linalg.factorisation import Factorisation
-from ...._engine.passes.first_pass import state_of_source
-from ...._engine.passes.source import Execution
 from ...._errors import FormulaError
-from ...._kernels.methods import COMPENSATED
 from ...columns.tables import Table, vector_columns
-from ...sources.batches import Batches
-from ..library import SPLINES, spline_basis
+from ..library import SPLINES, spline_basis, spline_knots
+from .learning_rows import LearningRows
 from .operands import Reader
 
 
@@ -30,24 +27,25 @@ class TransformInput(NamedTuple):
     text: str
     reader: Callable[[Table], Reader]
     columns: list[str]
-    batches: Batches
-    execution: Execution
+    rows: LearningRows
 
     def _no_values(self) -> FormulaError:
         return FormulaError(f"{self.text} has no values to learn from: they are all missing.")
 
-    def values(self) -> np.ndarray:
-        table = self.batches.whole(self.text)
+    def values(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """And the copies of each, if there are counts."""
+        table = self.rows.batches.whole(self.text)
         values = np.asarray(self.reader(table)(0, table.rows).astype(float))
-        if not np.isfinite(values).any():
+        kept, copies = np.isfinite(values), self.rows.copies(table)
+        kept = kept if copies is None else kept & (copies > 0)
+        if not kept.any():
             raise self._no_values()
-        return values[np.isfinite(values)]
+        return values[kept], copies if copies is None else copies[kept]
 
     def state(self, function: Callable[[np.ndarray], np.ndarray], width: int) -> State:
         """The State of the `width` columns that `function` makes from the values."""
-        encode = partial(_block, self.text, self.reader, function, width)
-        state = state_of_source(
-            self.batches.source(self.columns, encode), COMPENSATED, True, self.execution
+        state = self.rows.state(
+            self.columns, partial(_block, self.text, self.reader, function, width)
         )
         if state is None or not state.nobs:
             raise self._no_values()
@@ -105,10 +103,10 @@ class Scale(Transform):
         origin = mean if self.center is True else self.center or 0.0
         if self.scale is not True:
             return replace(self, center=origin, scale=self.scale or 1.0)
-        size = np.hypot(spread, (mean - origin) * np.sqrt(state.nobs))
-        if not (size > 0 and state.nobs > self.ddof):
+        size = np.hypot(spread, (mean - origin) * np.sqrt(state.copies))
+        if not (size > 0 and state.copies > self.ddof):
             raise FormulaError(f"In {rows.text}, a constant cannot be scaled. Leave that term out.")
-        return replace(self, center=origin, scale=size / np.sqrt(state.nobs - self.ddof))
+        return replace(self, center=origin, scale=size / np.sqrt(state.copies - self.ddof))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return (values - self.center) / self.scale
@@ -188,13 +186,12 @@ class Spline(Transform):
             return bool(self.options.get("include_intercept"))
         return self.options.get("constraints") is None
 
-    def _basis(self, values: np.ndarray, knots: dict[str, Any]) -> dict[int, np.ndarray]:
-        return spline_basis(self.name, values, {"extrapolation": "extend"} | self.options, knots)
+    @property
+    def _all_options(self) -> dict[str, Any]:
+        return {"extrapolation": "extend"} | self.options
 
     def learnt(self, rows: TransformInput) -> Self:
-        knots: dict[str, Any] = {}
-        self._basis(rows.values(), knots)
-        return replace(self, knots=knots)
+        return replace(self, knots=spline_knots(self.name, self._all_options, *rows.values()))
 
     def trusted_range(self) -> tuple[float, float] | None:
         if self.name != "bs" or "extrapolation" in self.options:
@@ -204,7 +201,7 @@ class Spline(Transform):
     def __call__(self, values: np.ndarray) -> dict[int, np.ndarray]:
         filler = self.knots["lower_bound"]  # also appended, as an empty piece would fail
         filled = np.append(np.where(np.isfinite(values), values, filler), filler)
-        basis = self._basis(filled, self.knots)
+        basis = spline_basis(self.name, filled, self._all_options, self.knots)
         return _keeping_gaps(values, {key: column[:-1] for key, column in basis.items()})
 
 

@@ -13,6 +13,13 @@ from .quoting import quoted_name
 from .scope import Scope
 
 
+def misplaced_offset(text: str) -> FormulaError:
+    return FormulaError(
+        f"In {text}, an offset must be a term of its own, added on the right of the ~. Write any "
+        "arithmetic inside it, as in y ~ x + offset(-2 * z)."
+    )
+
+
 class _Binder(ast.NodeTransformer):
     """Gives columns, constants and learning transforms plain names."""
 
@@ -59,7 +66,9 @@ class _Binder(ast.NodeTransformer):
             name = quoted_name(node.func) or name
         if name == "Q" and node.args and isinstance(node.args[0], ast.Constant):
             return self._column(scope.column(str(node.args[0].value)))
-        if name == "C" or scope.is_indicators(node):
+        if scope.calls_own(node, "offset"):
+            raise misplaced_offset(self._text)
+        if name == "C" or scope.calls_own(node, "i"):
             raise FormulaError(f"In {self._text}, {name}() must be outermost. Move it there.")
         if name in TRANSFORMS and node.args:
             scope.check_not_redefined(name)

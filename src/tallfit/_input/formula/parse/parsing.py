@@ -15,7 +15,7 @@ from ..evaluate.expression import Expression
 from ..library import Node, parse_grammar
 from . import traps
 from .algebra import Algebra, ParsedTerm, effect_numbers
-from .binding import bind, constant
+from .binding import bind, constant, misplaced_offset
 from .quoting import MaskedFormula, display, is_spellable, spelling
 from .scope import Scope
 
@@ -47,6 +47,7 @@ class ParsedFormula(NamedTuple):
 
     intercept  whether the terms are coded as beside a constant, which absorbed effects span too
     effects    the variables of each absorbed effect
+    offsets    the variables that have the coefficient 1
     """
 
     text: str
@@ -55,6 +56,7 @@ class ParsedFormula(NamedTuple):
     terms: list[ParsedTerm]
     intercept: bool
     effects: list[list[ParsedVariable]]
+    offsets: list[int]
 
 
 def parse(
@@ -96,9 +98,9 @@ def parse(
     targets = algebra.terms(left)
     responses = operands.variables_of(targets)
     effects = [[*map(operands.effect_variable, each)] for each in effect_numbers(absorbed)]
-    terms = algebra.terms(right)
+    terms, offsets = operands.split_offsets(algebra.terms(right))
     products = [term for term in terms if term.variables]
-    variables = responses | operands.variables_of(products)
+    variables = responses | operands.variables_of(products) | offsets
     operands.check_columns()
     if both := [term for term in targets if term in products]:
         raise FormulaError(
@@ -106,7 +108,7 @@ def parse(
             "itself exactly. Leave it out on the right."
         )
     intercept = len(products) < len(terms) or bool(effects)
-    return ParsedFormula(formula, variables, targets, products, intercept, effects)
+    return ParsedFormula(formula, variables, targets, products, intercept, effects, [*offsets])
 
 
 def _needs_backticks(name: str) -> bool:
@@ -188,6 +190,21 @@ class _Operands:
         numbers = dict.fromkeys(number for term in terms for number in term.variables)
         return {number: self._variable(*self._found[number]) for number in numbers}
 
+    def split_offsets(
+        self, terms: list[ParsedTerm]
+    ) -> tuple[list[ParsedTerm], dict[int, ParsedVariable]]:
+        """The terms that are not offsets; and the offsets, each as its argument."""
+        offsets = {}
+        for number, (name, tree) in enumerate(self._found):
+            if isinstance(tree, ast.Call) and self._scope.calls_own(tree, "offset"):
+                is_alone = [each for each in terms if number in each.variables] == [
+                    ParsedTerm((number,))
+                ]
+                if not is_alone or len(tree.args) != 1 or tree.keywords:
+                    raise misplaced_offset(name)
+                offsets[number] = self._variable(name, tree.args[0])
+        return [each for each in terms if not offsets.keys() & each.variables], offsets
+
     def effect_variable(self, number: int) -> ParsedVariable:
         name, tree = self._found[number]
         if isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name):
@@ -203,7 +220,7 @@ class _Operands:
             return ParsedVariable(name, True, Expression.of_column(scope.column(name)))
         if isinstance(tree, ast.Call) and syntax.called_name(tree) == "C":
             tree, options = _factor_options(tree, scope, name)
-        elif isinstance(tree, ast.Call) and scope.is_indicators(tree):
+        elif isinstance(tree, ast.Call) and scope.calls_own(tree, "i"):
             tree, options = _indicator_options(tree, scope, name)
         expression = bind(tree, scope, name)
         if not expression.all_columns():

@@ -71,9 +71,10 @@ class Scope(NamedTuple):
             )
         return self.column(name)
 
-    def is_indicators(self, call: ast.Call) -> bool:
-        """Whether this is the formula's own i(), and not a function of the caller's."""
-        return syntax.called_name(call) == "i" and not callable(self.borrowed.get("i"))
+    def calls_own(self, node: ast.AST | None, name: str) -> bool:
+        """Whether this calls the formula's own i or offset, and not a function of the caller's."""
+        is_called = node is not None and syntax.called_name(node) == name
+        return is_called and not callable(self.borrowed.get(name))
 
     def check_not_redefined(self, transform: str) -> None:
         own = self.borrowed.get(transform)
