@@ -48,7 +48,7 @@ class Exact(NamedTuple):
     n: int
 
 
-def _eliminated(rows):
+def eliminated(rows):
     rows = np.array(rows, object)
     for i in range(len(rows)):
         if rows[i, i] == 0:
@@ -63,7 +63,7 @@ def _eliminated_in_decimal(rows):
     """With 70 digits: fractions would grow too long."""
     with localcontext(prec=70):
         rows = [[Decimal(each.numerator) / each.denominator for each in row] for row in rows]
-        return [[*map(Fraction, row)] for row in _eliminated(rows)]
+        return [[*map(Fraction, row)] for row in eliminated(rows)]
 
 
 def solve(X, y, weights=None, intercept=True):
@@ -73,7 +73,7 @@ def solve(X, y, weights=None, intercept=True):
     k, n = columns.shape[1] - 1, len(y) if weights is None else np.count_nonzero(weights)
     G = gram(columns, weights)
     rows = [[*G[i], *(Fraction(i == j) for j in range(k))] for i in range(k)]
-    rows = (_eliminated if k < 60 else _eliminated_in_decimal)(rows)
+    rows = (eliminated if k < 60 else _eliminated_in_decimal)(rows)
     if rows is None:
         return None
     coef = [row[k] for row in rows]

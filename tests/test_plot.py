@@ -1,7 +1,9 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from problems import ordinary
 
@@ -21,6 +23,12 @@ PLOTS = [
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def panel(rng):
+    columns = dict(zip("xyz", rng.normal(size=(3, 90)), strict=True))
+    return pd.DataFrame(columns | {"g": [*"abc"] * 30, "year": 2016 + np.arange(90) % 5})
 
 
 def points(ax):
@@ -72,11 +80,81 @@ def test_names_are_not_typeset(rng, draw):
     assert not ax.xaxis.label.get_parse_math()
 
 
-def test_a_transformed_predictor_is_the_axis(rng):
+@pytest.mark.parametrize("terms", ["np.log(x)", "poly(x, 3)", "bs(x, df=5) + offset(x)"])
+def test_the_terms_of_one_variable_are_a_curve(rng, table, terms):
     data = {"x": rng.uniform(1, 9, 40), "y": rng.normal(size=40)}
-    ax = plot.regression(tallfit.lm("y ~ np.log(x)", data))
-    assert ax.get_xlabel() == "np.log(x)"
-    assert_allclose(points(ax)[0], np.log(data["x"]))
+    fit = tallfit.lm(f"y ~ {terms}", table(data))
+    ax = plot.regression(fit)
+    assert ax.get_xlabel() == "x"
+    assert_allclose(points(ax), [data["x"], data["y"]], atol=1e-12)
+    grid, mean = ax.lines[0].get_data()
+    assert_allclose(mean, fit.predict(grid))
+
+
+@pytest.mark.parametrize("terms", ["g", "I(g == 'a')", "x + offset(z)", "1"])
+def test_other_terms_are_drawn_against_the_fitted_value(panel, terms):
+    ax = plot.regression(tallfit.lm(f"y ~ {terms}", panel))
+    assert ax.get_xlabel() == "Fitted value"
+    assert_allclose(points(ax)[1], panel.y, atol=1e-12)
+
+
+def assert_apart(texts):
+    texts[0].figure.canvas.draw()
+    boxes = [Text.get_window_extent(each) for each in texts if each.get_text()]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("draw", [plot.residuals, plot.influence, PLOTS[-1]])
+@pytest.mark.parametrize("terms", ["x + z", "x + z | g"])
+def test_outliers_carry_their_index_and_do_not_overprint(panel, draw, terms):
+    panel.loc[5:7, ["x", "z", "y", "g"]] = [3, 3, 50, "a"]
+    panel.index = [f"house $no^{i}$" for i in range(len(panel))]
+    ax = draw(tallfit.lm(f"y ~ {terms}", panel))
+    assert [each.get_text() for each in ax.texts] == panel.index[5:8].tolist()
+    assert_apart(ax.texts)
+
+
+def test_counts_are_drawn_as_their_copies(panel):
+    counts = np.arange(len(panel)) % 4
+    fit, long = tallfit.lm("y ~ x", panel, counts=counts), panel.loc[panel.index.repeat(counts)]
+    assert_allclose(points(plot.qq(fit)), points(plot.qq(tallfit.lm("y ~ x", long))), atol=1e-12)
+
+
+def test_coefficients_side_by_side(panel):
+    small, large = tallfit.lm("y ~ x", panel), tallfit.lm("y ~ g + x", panel).robust()
+    ax = plot.coefficients({"small": small, "$large^": large}, level=0.9)
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["x", "g[T.b]", "g[T.c]"]
+    assert [each.get_text() for each in ax.get_legend().texts] == ["small", "$large^"]
+    assert_allclose(ax.lines[0].get_xdata(), [small.coef[1], np.nan, np.nan])
+    assert_allclose(
+        np.array(ax.collections[1].get_segments())[..., 0], large.conf_int(0.9)[[3, 1, 2]]
+    )
+    ax.figure.canvas.draw()
+    chosen = plot.coefficients([small, large], columns=["Intercept", "g"])
+    assert_allclose(chosen.lines[1].get_xdata(), large.coef[:3])
+    with pytest.raises(tallfit.InputError, match="no column or term"):
+        plot.coefficients([small, large], columns="z")
+
+
+def test_many_coefficients_do_not_overprint(rng):
+    data = {"y": rng.normal(size=3000), "f": np.arange(3000) % 300}
+    assert_apart(plot.coefficients(tallfit.lm("y ~ C(f)", data)).get_yticklabels())
+    data["f"] = np.char.add("a long level ", data["f"].astype(str))
+    assert_apart(plot.coefficients(tallfit.lm("y ~ i(f)", data)).get_xticklabels())
+
+
+def test_an_event_study_is_drawn_along_its_levels(panel):
+    fit = tallfit.lm("y ~ z + i(year, x, ref=2018) | g", panel)
+    ax = plot.coefficients(fit, columns="i(year,x,ref=2018)")
+    assert ax.get_xlabel() == "year"
+    assert_allclose(ax.lines[0].get_data(), [range(2016, 2021), np.insert(fit.coef[1:], 2, np.nan)])
+    assert_allclose(ax.lines[-1].get_data(), [[2018], [0]])
+
+
+def test_many_fits_are_drawn_along_their_keys(panel):
+    fits = tallfit.lm_groups("y ~ x + z", panel, "year")
+    ax = plot.coefficients(fits, columns="z")
+    assert_allclose(ax.lines[0].get_data(), [fits.keys, fits.coef[:, 2]])
 
 
 def test_several_targets_are_refused(rng):

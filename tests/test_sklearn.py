@@ -5,15 +5,15 @@ from numpy.testing import assert_allclose
 from problems import ordinary
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tallfit.sklearn import LinearRegression
+from tallfit.sklearn import LinearRegression, Ridge, RidgeCV
 
 
-@parametrize_with_checks([LinearRegression()])
+@parametrize_with_checks([LinearRegression(), Ridge(), RidgeCV()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -116,3 +116,44 @@ def test_the_least_norm_of_wide_smooth_float32_data_still_fits_it(rng):
     rounding = np.abs(X) @ np.abs(model.coef_) * 2.0**-23
     assert np.all(np.abs(model.predict(X.astype(float)) - y) < rounding)
     assert rounding.max() < 0.03
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("shape", "alpha"), [((80,), 3), ((80, 1), 3), ((80, 3), [1, 9, 0.1])])
+def test_ridge_agrees_with_scikit_learn(rng, fit_intercept, shape, alpha):
+    X, y, w = rng.normal(size=(80, 4)), rng.normal(size=shape), rng.random(80)
+    theirs = linear_model.Ridge(np.array(alpha, ndmin=1), fit_intercept=fit_intercept).fit(X, y, w)
+    streamed = Ridge(alpha, fit_intercept)
+    for i in range(0, 80, 2):
+        streamed.partial_fit(X[i : i + 2], y[i : i + 2], w[i : i + 2])
+    for ours in (Ridge(alpha, fit_intercept).fit(X, y, w), streamed):
+        assert_allclose(ours.coef_, theirs.coef_)
+        assert_allclose(ours.intercept_, theirs.intercept_)
+        assert ours.predict(X).shape == theirs.predict(X).shape
+        assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_a_bad_alpha_adds_no_rows(rng):
+    X, y = ordinary(rng)
+    estimator = Ridge().partial_fit(X[:100], y[:100])
+    for alpha in (-1, [1, 2]):
+        with pytest.raises(ValueError, match="alpha"):
+            estimator.set_params(alpha=alpha).partial_fit(X[100:], y[100:])
+    estimator.set_params(alpha=5).partial_fit(X[100:], y[100:])
+    assert_allclose(estimator.coef_, Ridge(5).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("cv", [4, KFold(5, shuffle=True, random_state=0), None])
+def test_ridge_cv_agrees_with_scikit_learn(rng, cv):
+    X, y = ordinary(rng, 60, 8, noise=20)
+    alphas = np.geomspace(0.1, 1000, 12)
+    theirs = linear_model.RidgeCV(alphas, cv=cv, scoring="neg_mean_squared_error").fit(X, y)
+    ours = RidgeCV(alphas, cv=cv).fit(pd.DataFrame(X), y)
+    assert alphas[0] < ours.alpha_ == theirs.alpha_ < alphas[-1]
+    assert_allclose(ours.best_score_, theirs.best_score_)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_splits_that_are_no_partition_are_refused(rng):
+    with pytest.raises(ValueError, match="GridSearchCV"):
+        RidgeCV(cv=TimeSeriesSplit()).fit(*ordinary(rng))

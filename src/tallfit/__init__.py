@@ -23,13 +23,16 @@ from ._fitting.decompositions import leverage, orthogonalize, qr
 from ._fitting.formula_fit import lm
 from ._fitting.many_fits import fit_each, fit_groups, fit_rolling, fit_scan
 from ._fitting.many_formulas import lm_groups, lm_rolling
+from ._fitting.ridge_folds import ridge_cv
 from ._fitting.single import fit, fit_chunks
 from ._results.diagnostics.effect_values import Effect
 from ._results.diagnostics.influence import Influence
 from ._results.fit import Fit, anova
-from ._results.inference.hypotheses import Anova, Contrast, FTest
+from ._results.inference.hypotheses import Contrast, FTest
 from ._results.inference.prediction import Interval
+from ._results.inference.term_tests import Anova
 from ._results.many.fits import Fits
+from ._results.ridge_fit import RidgeFit
 
 __version__ = "0.1.0"
 
@@ -54,6 +57,7 @@ __all__ = [
     "MissingValueError",
     "NoRowsError",
     "RankWarning",
+    "RidgeFit",
     "StateFileError",
     "TallfitError",
     "anova",
@@ -69,6 +73,7 @@ __all__ = [
     "lm_rolling",
     "orthogonalize",
     "qr",
+    "ridge_cv",
 ]
 
 

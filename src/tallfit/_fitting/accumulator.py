@@ -12,7 +12,6 @@ from .._engine.data.state import State
 from .._engine.linalg.factorisation import Unshifted
 from .._engine.passes.first_pass import RowFeeder, state_on_threads
 from .._errors import InputError, InputTypeError
-from .._estimators.minimum_norm import minimum_norm
 from .._estimators.ols import least_squares
 from .._input.design import Design, coefficient_names
 from .._input.options import Options, check_options
@@ -192,11 +191,11 @@ class Accumulator:
         return loaded
 
 
-def fit_of_least_norm(accumulator: Accumulator) -> tuple[Fit, np.ndarray]:
-    """The Fit, with no warning of aliased columns, and its shortest coefficients."""
+def unwarned_fit(accumulator: Accumulator) -> Fit:
+    """With no warning of aliased columns."""
     model = accumulator._model()
     require_rows(model)
-    return Fit(model), minimum_norm(model.estimate, model.options.intercept)
+    return Fit(model)
 
 
 def _matched(state: State, like: Schema) -> State:

@@ -1,7 +1,7 @@
 """A Design: what a fit's columns mean, and how other data is turned into the same ones."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,13 +37,19 @@ def coefficient_names(names: list[str], intercept: bool, has_effects: bool = Fal
     return [INTERCEPT, *names] if intercept else names
 
 
+class Indicators(NamedTuple):
+    """A factor's name and levels, and each level's column; None for a reference."""
+
+    name: str
+    levels: tuple[Any, ...]
+    columns: list[str | None]
+
+
 class Design:
     """The design of an array or table fit: each column is itself, and a term of its own."""
 
     #: The formula, if there is one.
     formula: str | None = None
-    #: The variables that have the coefficient 1.
-    offsets: tuple[Any, ...] = ()
 
     def __init__(self, schema: Schema, effect_names: tuple[str, ...] = ()) -> None:
         self.schema, self.effect_names = schema, effect_names
@@ -51,6 +57,22 @@ class Design:
     def terms(self) -> list[str]:
         """The term that each column belongs to."""
         return self.schema.names
+
+    def term_spelt(self, text: str) -> str | None:
+        """The name of the term that a formula would take this text for, if there is one."""
+        return None
+
+    def containing_terms(self) -> dict[str, set[str]]:
+        """For any term, those that have all its variables and more."""
+        return {}
+
+    def sole_variable(self) -> str | None:
+        """The one column of a formula's data, if all its terms are numbers that come from that."""
+        return None
+
+    def along_levels(self, term: str) -> "Indicators | None":
+        """If the term is an i()."""
+        return None
 
     def subset(self, columns: list[int], targets: list[int], flat: bool) -> "Design":
         """The design of some columns (counted without the intercept) and targets."""

@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,16 @@ def check_level(level: Any) -> float:
             f"one. For alpha = {level!r}, pass level={1 - float(level):g}."
         )
     return float(level)
+
+
+def check_alphas(value: Any, name: str) -> np.ndarray:
+    """One penalty, or a 1-D array of them."""
+    alphas = np.asarray(list(value) if isinstance(value, Iterator) else value)
+    if alphas.dtype.kind not in "iuf" or alphas.ndim > 1 or not alphas.size:
+        raise InputTypeError(f"{name} must be a number or a sequence of numbers, not {value!r}.")
+    if len(bad := alphas[~((alphas >= 0) & np.isfinite(alphas))]):
+        raise InputError(f"{name} must be finite and not negative, and has {bad[0]:g}.")
+    return alphas.astype(float)
 
 
 def _check_flag(value: Any, name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
-from .._input.options import check_level
+from .._input.options import check_alphas, check_level
 from .._kernels.methods import METHODS
 from .._lazy import Immutable, lazy
 from . import statistics
@@ -14,15 +14,19 @@ from .attachment import attached
 from .checks import check_model
 from .diagnostics import geometry, influence
 from .diagnostics.effect_values import Effect, effect_values
+from .diagnostics.inflation import variance_inflation
 from .display import summary
+from .display.publishing import Publishable
 from .display.tabulate import long_table
 from .inference import hypotheses, nesting, prediction
 from .inference.covariance import Covariance
 from .inference.sandwich import robust_covariance
+from .inference.term_tests import Anova, analyse_variance
 from .model import Model, position_in
+from .ridge_fit import RidgeFit
 
 
-class Fit(Immutable):
+class Fit(Immutable, Publishable):
     """A least squares fit, with the inference of R's `lm`. It never changes and holds no rows.
 
     With m targets, results gain a last axis of length m.
@@ -71,6 +75,12 @@ class Fit(Immutable):
     def targets(self) -> list[str]:
         """The targets' names."""
         return self._model.state.schema.targets
+
+    @property
+    def terms(self) -> dict[str, list[str]]:
+        """Each term's columns, by name. The intercept is not among them."""
+        names = self._model.names
+        return {term: [names[j] for j in own] for term, own in self._model.terms.items()}
 
     @lazy
     def coef(self) -> np.ndarray:
@@ -262,19 +272,32 @@ class Fit(Immutable):
         return Fit(model, self._robust and self._robust.of_target(number))
 
     def select(self, columns: Iterable[int | str] | int | str) -> "Fit":
-        """Refit these columns and the intercept, on the same rows, without reading them.
+        """Refit these columns or terms and the intercept, on the same rows, without reading them.
 
         The result has classical standard errors.
         """
         model = self._model
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             columns = [columns]
-        chosen = [model.position(each) for each in columns]
+        chosen = [position for each in columns for position in model.positions(each)]
         if len(set(chosen)) < len(chosen):
             raise InputError("select was given a column twice. List each one once.")
         selected = model.subset(chosen, list(range(model.state.schema.m)), self._flat)
         check_model(selected)
         return Fit(selected, Covariance.own(selected.estimate))
+
+    def ridge(self, alpha: Any) -> RidgeFit:
+        """Ridge regression on the same rows, without reading them. The columns are not rescaled.
+
+        alpha  a number, or a sequence of them; 0 gives the least squares fit of least norm
+        """
+        model = self._model
+        if model.within:
+            raise InputError(
+                "ridge cannot follow absorbed effects. Give them dummies, as in C(firm), which are "
+                "then penalised too."
+            )
+        return RidgeFit(model.state, model.design, model.options, check_alphas(alpha, "alpha"))
 
     def on(
         self,
@@ -360,22 +383,32 @@ class Fit(Immutable):
     # Tests
 
     def contrast(self, a: Any, value: Any = 0) -> hypotheses.Contrast:
-        """Estimate a'β and test it against `value`. `a` is a list, or a dict by column."""
+        """Estimate a'β and test it against `value`.
+
+        a  a list, a dict by column, or text such as "educ - exper"
+        """
         return hypotheses.contrast(self._model, self._covariance, a, value)
 
     def wald(self, A: Any, b: Any = 0) -> hypotheses.FTest:
-        """The F test of Aβ = b. `A` is a matrix, or a list of names or of dicts."""
+        """The F test of Aβ = b.
+
+        A  a matrix; or columns, terms, dicts or constraints such as "a = 0, b = c", alone or listed
+        """
         return hypotheses.wald(self._model, self._covariance, A, b)
 
-    def anova(self) -> hypotheses.Anova:
-        """Sequential sums of squares by term. After `robust`, each F is a robust Wald test."""
-        return hypotheses.sequential_anova(self._model, self._covariance)
+    def anova(self, type: int = 1) -> Anova:
+        """Sums of squares by term. After `robust`, each F is a robust Wald test.
 
-    def vif(self) -> np.ndarray:
-        """The variance inflation factor of each column but the intercept; NaN if aliased."""
-        # A column's R² is centred if the other columns span a constant.
-        basis, centred = self._model.basis, bool(self._model.estimate.centred)
-        return basis.variance_inflation(centred & ~basis.makes_constant())
+        type  1 tests each term after the earlier ones, and 2 after all that do not contain it
+        """
+        return analyse_variance(self._model, self._covariance, type)
+
+    def vif(self, by: str = "column") -> np.ndarray:
+        """The variance inflation factor of each column but the intercept; NaN if aliased.
+
+        by  "term" gives the generalised factor of each of `terms`
+        """
+        return variance_inflation(self._model, by)
 
 
 def parts_of(fit: Fit) -> tuple[Model, Covariance]:

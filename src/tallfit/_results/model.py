@@ -130,9 +130,39 @@ class Model:
             return values
         return float(values[0]) if values.ndim == 1 else values[..., 0]
 
+    @lazy
+    def terms(self) -> dict[str, list[int]]:
+        """Where each term's columns stand in `names`."""
+        terms: dict[str, list[int]] = {}
+        for position, term in zip(self.positions_of_columns(), self.design.terms(), strict=True):
+            terms.setdefault(term, []).append(position)
+        return terms
+
+    def find(self, text: str) -> list[int] | None:
+        """The positions of the column of this name, or else of such a term."""
+        if text in self.names:
+            return [self.names.index(text)]
+        return self.terms.get(text) or self.terms.get(self.design.term_spelt(text) or "")
+
+    def positions(self, key: Any) -> list[int]:
+        """Of a term, or of a column that is given by name or by index."""
+        if not isinstance(key, str):
+            return [position_in(self.names, key, "column")]
+        if (found := self.find(key)) is None:
+            hint = suggestion(key, dict.fromkeys([*self.terms, *self.names]))
+            raise InputError(f"The fit has no column or term {key!r}. {hint}")
+        return found
+
     def position(self, column: Any) -> int:
-        """Where a column, given by name or by index, stands in `names`."""
-        return position_in(self.names, column, "column")
+        """The same, where only one column will do."""
+        first, *rest = found = self.positions(column)
+        if rest:
+            names = [self.names[each] for each in found]
+            raise InputError(
+                f"{column!r} has {len(names)} columns, and this takes one. Name one of "
+                f"{listing(names)}; or, to test them together, call wald."
+            )
+        return first
 
     def positions_of_columns(self) -> range:
         """Where X's columns stand in `names`."""

@@ -21,7 +21,7 @@ from .column_groups import (
     read_all,
     slice_columns,
     sparse_shape,
-    values_at,
+    take_rows,
     width_of,
 )
 from .labels import Labels
@@ -213,7 +213,7 @@ class Block(NamedTuple):
         labels = tuple(each.take(rows) for each in self.labels)
         precision = self.column_precision()
         counts, offsets = (
-            each if each is None else values_at(each, rows) for each in (self.counts, self.offsets)
+            each if each is None else take_rows(each, rows) for each in (self.counts, self.offsets)
         )
         return Block(
             groups[not self.weighted :],

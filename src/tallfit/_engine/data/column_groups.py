@@ -96,10 +96,20 @@ def one_column(group: ColumnGroup, start: int, stop: int) -> np.ndarray:
     return read_rows(group, start, stop)[0].reshape(-1)
 
 
-def values_at(group: ColumnGroup, rows: np.ndarray) -> np.ndarray:
-    """Likewise, at rows that rise."""
+def csr_group(matrix: Any) -> Deferred:
+    def make(start: int, stop: int) -> list[np.ndarray]:
+        return [matrix[start:stop].toarray().astype(float)]
+
+    width, precision = matrix.shape[1], dtype_precision(matrix.dtype)
+    return Deferred(width, make, 8 * width, precision, 0, matrix if width else None)
+
+
+def take_rows(group: ColumnGroup, rows: np.ndarray) -> ColumnGroup:
+    """A copy of some rows, which rise. A CSR matrix stays one."""
+    if isinstance(group, Deferred) and hasattr(group.sparse, "indptr"):
+        return csr_group(group.sparse[group.start + rows])
     first, last = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
-    return one_column(group, first, last)[rows - first]
+    return np.column_stack([each[rows - first] for each in read_rows(group, first, last)])
 
 
 def pick_columns(groups: Sequence[ColumnGroup], columns: Sequence[int]) -> Deferred:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._kernels.layout import state_layout as layout
+from ..._kernels.layout.precision import FLOAT64_PRECISION
 from ..._kernels.methods import WAYS
 from ..._kernels.sums.merge import merge, merge_words
 from .aligned import empty_words
@@ -162,6 +163,18 @@ class State:
         """Of X's columns and the targets."""
         return (self.shift + self.mean)[1:] / self.scale[1:]
 
+    def means_from(self, other: "State") -> np.ndarray:
+        """Those less another State's, with no loss to a shared offset."""
+        own, others = (
+            np.array([each.shift, each.mean])[:, 1:] / each.scale[1:] for each in (self, other)
+        )
+        return (own - others).sum(axis=0)
+
+    def centred_gram(self) -> np.ndarray:
+        """The products of X's columns with those and the targets, about the means."""
+        products = self.centred_products()[1:, 1:] / self.weight_scale
+        return products / self.scale[1:] / self.scale[1 : self.k, None]
+
     def spreads(self) -> np.ndarray:
         """Their weighted norms about those means."""
         return self.scaled_spreads()[1:] / self.scale[1:] / self.root_weight_scale
@@ -220,6 +233,13 @@ class State:
         form = np.zeros((self.k, 1))
         form[[0, column + 1], 0] = self.shift[column + 1], 1.0
         return form / self.scale[column + 1]
+
+    def slope_form(self, slopes: np.ndarray, at_mean: np.ndarray | None) -> np.ndarray:
+        """The form of X @ slopes, moved to take any given values at the mean."""
+        own = slice(1, self.k)
+        scaled = slopes / self.scale[own, None]
+        first = self.shift[own] @ scaled if at_mean is None else at_mean - self.mean[own] @ scaled
+        return np.vstack([first, scaled])
 
     def widen_form(self, form: np.ndarray, columns: list[int]) -> np.ndarray:
         """A form of `take(columns, ...)`, for this State's rows."""
@@ -283,6 +303,24 @@ class State:
             :, : schema.m
         ]
         return narrow
+
+    def unrounded(self) -> "State":
+        """With its values taken as given, even if they came as float32."""
+        state = self.copy()
+        np.minimum(state.precision, FLOAT64_PRECISION, out=state.precision)
+        return state
+
+    def penalised(self, alpha: float) -> "State":
+        """With alpha more in each of X's squares, as from p rows that have nothing else."""
+        penalty, columns = State.empty(self.schema, self.method), np.arange(1, self.k)
+        powers = np.frexp(self.scale)[1] - 1
+        # The merge scales a column down if its penalty would overflow.
+        powers[columns] = powers[columns].clip(max=(400 - math.frexp(alpha)[1] - powers[0]) // 2)
+        penalty.scale[:] = np.ldexp(1.0, powers)
+        values = np.ldexp(alpha, powers[0] + 2 * powers[columns])
+        penalty._pairs[0, columns, columns] = penalty._pairs[0, self.k, columns] = values
+        penalty.data[layout.NOBS_WORD] = len(columns)
+        return self + penalty
 
     def near_mean(self) -> "State":
         """The same sums, shifted as a merge would shift them."""

@@ -67,6 +67,13 @@ class Basis:
         return scaled / state.target_scale / state.root_weight_scale
 
     @lazy
+    def triangle(self) -> np.ndarray:
+        """size x p: R, the coordinates of X's columns. After an intercept, ignore row 0."""
+        upper, state = np.triu(self._factorisation.upper[:, : self.size])[:, 1:], self._state
+        scaled = np.where(self._roots[:, None] > 0, upper, 0.0) * self._roots[:, None]
+        return scaled / self._scale[1:] / state.root_weight_scale
+
+    @lazy
     def _residual_means(self) -> np.ndarray:
         """Of each column less its fit on the earlier ones."""
         if self._first:
@@ -217,6 +224,18 @@ class Basis:
         spreads = np.where(centred, self._state.scaled_spreads()[1 : self.size], self._norms[1:])
         inflation = (np.linalg.norm(self._inverse[1:], axis=1) * spreads) ** 2
         return np.where(self._roots[1:] > 0, inflation, np.nan)
+
+    def joint_inflation(self, columns: list[int], centred: bool) -> float:
+        """How much the other columns swell the squared volume of these kept ones' joint errors."""
+        spanned = self.triangle[:, columns] * self._state.root_weight_scale
+        spanned *= self._scale[1:][columns]
+        if centred:
+            constant = self.constant / np.linalg.norm(self.constant)
+            spanned -= np.outer(constant, constant @ spanned)
+        sides = [
+            np.diagonal(np.linalg.qr(each, "r")) for each in (spanned, self._inverse[1:][columns].T)
+        ]
+        return float(np.prod(np.multiply(*sides)) ** 2)
 
     def condition_number(self) -> float:
         """Of the kept columns, each at unit norm."""

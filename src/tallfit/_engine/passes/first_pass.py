@@ -19,6 +19,9 @@ from .copies import Copies
 from .source import Execution, SharedTask, Source, Task, reduce_block
 from .workspace import failure, open_walk
 
+#: What some rows are summed into. Sparse ones become a State only at the end.
+RowSums = State | SparseSums
+
 _summer_words = cache(summer_words)
 
 
@@ -39,7 +42,7 @@ def state_of(method: int, drops: bool, block: Block) -> State:
     return state
 
 
-def _sparse_sums(method: int, drops: bool, block: Block) -> State | SparseSums:
+def _sparse_sums(method: int, drops: bool, block: Block) -> RowSums:
     """The dense way serves for rows that need scaling or shifting, and words a refusal."""
     inner, tally = InnerColumns(block), Tally(0, 0, 0)
     sums: SparseSums | None = SparseSums(inner, method, block.column_precision())
@@ -59,32 +62,32 @@ def _sparse_sums(method: int, drops: bool, block: Block) -> State | SparseSums:
     return state_of(method, drops, block).with_tally(tally)
 
 
-def _sums_of(method: int, drops: bool, block: Block) -> State | SparseSums:
+def sums_of(method: int, drops: bool, block: Block) -> RowSums:
     return (_sparse_sums if block.is_sparse else state_of)(method, drops, block)
 
 
-def _as_state(sums: State | SparseSums) -> State:
+def as_state(sums: RowSums) -> State:
     return sums if isinstance(sums, State) else sums.state()
 
 
-def _added(a: State | SparseSums, b: State | SparseSums) -> State | SparseSums:
+def added_sums(a: RowSums, b: RowSums) -> RowSums:
     if isinstance(a, SparseSums) and isinstance(b, SparseSums) and a.inner.key == b.inner.key:
         return a.add(b)
-    return _as_state(a) + _as_state(b)
+    return as_state(a) + as_state(b)
 
 
-def _summing(method: int, drops: bool) -> Task[State | SparseSums]:
-    return (partial if method == QR else SharedTask)(_sums_of, method, drops)
+def _summing(method: int, drops: bool) -> Task[RowSums]:
+    return (partial if method == QR else SharedTask)(sums_of, method, drops)
 
 
 def state_on_threads(block: Block, method: int, drops: bool, threads: int | None) -> State:
-    return _as_state(reduce_block(block, _summing(method, drops), _added, threads))
+    return as_state(reduce_block(block, _summing(method, drops), added_sums, threads))
 
 
 def state_of_source(source: Source, method: int, drops: bool, execution: Execution) -> State | None:
     """The first pass. None if the source has no rows at all."""
-    sums = source.reduce(_summing(method, drops), _added, execution)
-    return None if sums is None else _as_state(sums)
+    sums = source.reduce(_summing(method, drops), added_sums, execution)
+    return None if sums is None else as_state(sums)
 
 
 class RowFeeder:

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from ..._engine.data.column_groups import Deferred, dtype_precision
+from ..._engine.data.column_groups import csr_group
 from ..._errors import InputTypeError
 from .arrays import Columns
 from .kinds import is_instance
@@ -21,12 +19,4 @@ def sparse_columns(matrix: Any) -> Columns:
             f"X has the dtype {matrix.dtype}. Complex data not supported: pass real numbers."
         )
     rows = (matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix).tocsr()
-
-    def make(start: int, stop: int) -> list[np.ndarray]:
-        return [rows[start:stop].toarray().astype(float)]
-
-    count, width = rows.shape
-    group = Deferred(
-        width, make, 8 * width, dtype_precision(rows.dtype), 0, rows if width else None
-    )
-    return Columns((group,), count, width, False)
+    return Columns((csr_group(rows),), rows.shape[0], rows.shape[1], False)

@@ -19,6 +19,7 @@ from ..._engine.data.column_groups import (
 from ..._kernels import tuning
 from ..._lazy import lazy
 from ..columns.tables import Table
+from ..design import Indicators
 from .library import Contrasts
 from .terms import Operand, Term, full_width, shown_name
 from .variables import NULL, UNUSED, Factor, Numbers, Variable
@@ -69,6 +70,15 @@ class Product:
             for each in self.operands
         ]
         return [self.term.prefixed(names[::-1]) for names in itertools.product(*parts[::-1])]
+
+    def indicators(self) -> Indicators | None:
+        """If it is one i() and no more."""
+        (factor, _), *others = self.operands
+        if others or not (isinstance(factor, Factor) and factor.spelling.startswith("i(")):
+            return None
+        columns = dict(zip(self._contrasts[factor].indicated, self.names(()), strict=True))
+        name = " ".join(factor.expression.columns.values())
+        return Indicators(name, factor.levels, [*map(columns.get, range(len(factor.levels)))])
 
     def _with_values(self) -> list[Operand]:
         """The operands, and the single columns that any i() among them is multiplied by."""

@@ -1,6 +1,6 @@
 """The design of a formula fit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,13 +24,14 @@ from ..._errors import InputError
 from ..._kernels.tuning import is_worth_coding
 from ..columns.kinds import is_table
 from ..columns.tables import Table, check_unique
-from ..design import INTERCEPT, Design
+from ..design import INTERCEPT, Design, Indicators
 from ..sources.batches import Batches, as_batches
 from ..sources.user_source import UserSource
 from .coding import Product
 from .full_rank import full_rank_products
 from .new_rows import as_table, check_new_rows
 from .offsets import less, summed
+from .parse.parsing import product_spellings
 from .table_source import TableSource
 from .terms import Operand, Term
 from .variables import NULL, UNUSED, AbsorbedEffect, Factor, Numbers, Variable
@@ -91,7 +92,7 @@ class FormulaDesign(Design):
     predictors: _Side
     quoted: frozenset[Variable]
     effects: tuple[AbsorbedEffect, ...]
-    offsets: tuple[Numbers, ...] = field()
+    offsets: tuple[Numbers, ...]
 
     @property
     def effect_names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -122,6 +123,36 @@ class FormulaDesign(Design):
 
     def terms(self) -> list[str]:
         return [product.term.name(self.quoted) for product, _ in self.predictors.columns()]
+
+    def _terms_by_name(self) -> dict[str, Term]:
+        return {each.term.name(self.quoted): each.term for each in self.predictors.products}
+
+    def term_spelt(self, text: str) -> str | None:
+        wanted = product_spellings(text, _columns_of(self.variables()))
+        for name, term in self._terms_by_name().items():
+            if {each.spelling for each in term.variables} == wanted:
+                return name
+        return None
+
+    def containing_terms(self) -> dict[str, set[str]]:
+        terms, having = self._terms_by_name(), defaultdict(set)
+        for name, term in terms.items():
+            for variable in term.variables:
+                having[variable].add(name)
+        return {
+            name: set.intersection(*map(having.__getitem__, term.variables)) - {name}
+            for name, term in terms.items()
+        }
+
+    def sole_variable(self) -> str | None:
+        variables = self._read_in_new_rows()
+        are_numbers = all(isinstance(each, Numbers) and each.carries_over for each in variables)
+        columns = _columns_of(variables)
+        return columns[0] if are_numbers and len(columns) == 1 else None
+
+    def along_levels(self, term: str) -> Indicators | None:
+        own = [each for each in self.predictors.products if each.term.name(self.quoted) == term]
+        return own[0].indicators() if len(own) == 1 else None
 
     def subset(self, columns: list[int], targets: list[int], flat: bool) -> "FormulaDesign":
         schema = self.schema.subset(columns, targets, flat)

@@ -40,6 +40,10 @@ class TableSource(UserSource):
     def may_reorder(self) -> bool:  # type: ignore[override]
         return not self.batches.is_whole
 
+    @property
+    def row_index(self) -> Any:
+        return self._opened().row_index
+
     def check_index(self, index: Any, name: str) -> None:
         self._opened().check_index(index, name)
 
@@ -52,8 +56,8 @@ class TableSource(UserSource):
     def label_column(self, name: str, where: str) -> Any:
         return self.batches.whole(where).labels(name)
 
-    def with_offsets(self) -> Source:
-        return self._opened().with_offsets()
+    def with_row_numbers(self) -> Source:
+        return self._opened().with_row_numbers()
 
     def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
         return self._opened().with_labels(columns, rows)

@@ -115,9 +115,13 @@ class DaskSource(UserSource):
         held = [*filter(is_dask, self._arguments.values())]
         return require_dask_order([*held, *self._partitions.pieces[0]], purpose, by_sorting)
 
-    def with_offsets(self) -> Source:
-        counted = self._partitions._replace(lengths=self._partitions.counted())
-        return DaskSource(self._arguments, self._to_block, counted)
+    def with_row_numbers(self) -> Source:
+        return self.counted()[1]
+
+    def counted(self) -> tuple[int, Source]:
+        lengths = self._partitions.counted()
+        partitions = self._partitions._replace(lengths=lengths)
+        return sum(lengths), DaskSource(self._arguments, self._to_block, partitions)
 
     def with_labels(self, columns: dict[str, Any], rows: int) -> Source:
         for name, column in columns.items():

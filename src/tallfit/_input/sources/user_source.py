@@ -39,9 +39,14 @@ class UserSource(Source):
             f"{where} is the text {name!r}. Pass the labels themselves, as data[{name!r}]."
         )
 
-    def with_offsets(self) -> Source:
+    def with_row_numbers(self) -> Source:
         """The same rows, on blocks whose `first_row` is true even if that takes counting them."""
         return self
+
+    def counted(self) -> tuple[int, Source]:
+        """The number of rows, and them `with_row_numbers`. Streams cannot tell."""
+        assert self.rows is not None
+        return self.rows, self
 
     def with_label_columns(self, names: list[str]) -> "UserSource":
         """The same rows, on blocks that have these columns as their `labels`."""
@@ -105,11 +110,15 @@ class PreparedRows(PreparedSource, UserSource):
 
     _source: UserSource
 
+    @property
+    def row_index(self) -> Any:
+        return self._source.row_index
+
     def check_index(self, index: Any, name: str) -> None:
         self._source.check_index(index, name)
 
-    def with_offsets(self) -> Source:
-        return PreparedSource(self._source.with_offsets(), self._prepare)
+    def with_row_numbers(self) -> Source:
+        return PreparedSource(self._source.with_row_numbers(), self._prepare)
 
     def with_label_columns(self, names: list[str]) -> UserSource:
         return PreparedRows(self._source.with_label_columns(names), self._prepare)

@@ -62,7 +62,7 @@ def coordinates(model: Model, values: np.ndarray) -> np.ndarray:
     source = model.require_source()
     source.require_order("Matching values to the rows by position")
     row_map, task = model.row_map(model.basis.whitener, weights=True), partial(_coordinates, values)
-    return reduce_rows(source.with_offsets(), row_map, task, np.add, model.options.execution)
+    return reduce_rows(source.with_row_numbers(), row_map, task, np.add, model.options.execution)
 
 
 def project(model: Model, v: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..._engine.passes.row_map import NOTHING, RowValues
 from ..._errors import InputError
 from ..._lazy import Immutable, lazy
 from .. import statistics
+from ..display.tabulate import by_target_columns
 from ..model import Model
 from .span import collect_fitted_rows
 
@@ -170,3 +171,16 @@ class Influence(Immutable):
         source, task = model.require_source(), Measures.of(model).press
         total = reduce_rows(source, row_map, task, np.add, model.options.execution, in_order=False)
         return model.by_target(total)
+
+    def to_dict(self) -> dict[str, np.ndarray]:
+        """The per-row measures as 1-D columns, with "dfbetas[name]" for each coefficient."""
+        model, names = (
+            self._model,
+            ("standardized", "studentized", "cooks", "dffits", "loo_residuals"),
+        )
+        shared = {} if model.state.schema.flat_target else {"row": np.arange(len(self.leverage))}
+        own = {name: getattr(self, name) for name in names}
+        own |= {f"dfbetas[{name}]": self.dfbetas[:, j] for j, name in enumerate(model.names)}
+        return by_target_columns(
+            model.state.schema.targets, shared | {"leverage": self.leverage}, own
+        )

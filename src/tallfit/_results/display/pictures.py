@@ -1,4 +1,4 @@
-"""The numbers behind the plots."""
+"""The numbers behind the plots of a fit's rows."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,14 +13,20 @@ from ..._input.options import check_level
 from .. import statistics
 from ..diagnostics.influence import Measures, cooks_distance
 from ..fit import Fit, parts_of
-from ..inference.prediction import bands
 from ..model import Model
+
+
+class Points(NamedTuple):
+    """Of the used rows: their numbers, their copies if they have counts, and some results."""
+
+    rows: np.ndarray
+    copies: np.ndarray | None
+    values: list[np.ndarray]
 
 
 class Curve(NamedTuple):
     label: str
-    x: np.ndarray
-    y: np.ndarray
+    points: Points
     grid: np.ndarray
     mean: np.ndarray
     confidence: tuple[np.ndarray, np.ndarray] | None
@@ -33,8 +39,16 @@ def plotted_model(fit: Fit) -> Model:
     return parts_of(fit)[0]
 
 
-def _with_weights(finish: Callable[[RowValues], Any], rows: RowValues) -> np.ndarray:
-    return np.vstack([*finish(rows), rows.weights])
+def row_labels(fit: Fit, rows: np.ndarray) -> list[str]:
+    """Those of the data's pandas index, or else the numbers themselves."""
+    index = parts_of(fit)[0].require_source().row_index
+    labels = rows if index is None else index[rows].to_flat_index()
+    parts = [each if isinstance(each, tuple) else (each,) for each in labels]
+    return [", ".join(str(each).removesuffix(" 00:00:00") for each in own) for own in parts]
+
+
+def _with_copies(finish: Callable[[RowValues], Any], rows: RowValues) -> np.ndarray:
+    return np.vstack([*finish(rows), rows.block.times_counts(rows.weights > 0)])
 
 
 def _read(
@@ -43,42 +57,41 @@ def _read(
     width: int,
     form: np.ndarray = NOTHING,
     fitted: bool = False,
-) -> list[np.ndarray]:
-    """In one pass: the numbers of the used rows that have all `width` results, then those."""
+    column: str | None = None,
+) -> Points:
+    """In one pass: the used rows that have all `width` results. Their `labels` are any `column`."""
     row_map = model.row_map(
         form, residuals=True, leverage=not form.size, weights=True, fitted=fitted
     )
     source, execution = model.require_source(), model.options.execution
-    *values, weights = collect_rows(
-        source, row_map, execution, partial(_with_weights, finish), width + 1
+    source = source if column is None else source.with_label_columns([column])
+    *values, copies = collect_rows(
+        source, row_map, execution, partial(_with_copies, finish), width + 1
     )
-    keep = np.logical_and.reduce([weights > 0, *map(np.isfinite, values)])
+    keep = np.logical_and.reduce([copies > 0, *map(np.isfinite, values)])
     if not keep.any():
         raise InputError(
             "No row has a value to plot: the fit is perfect, or has no residual degrees of freedom."
         )
-    return [np.flatnonzero(keep), *(each if keep.all() else each[keep] for each in values)]
+    values = values if keep.all() else [each[keep] for each in values]
+    return Points(np.flatnonzero(keep), copies[keep] if model.state.repeats else None, values)
 
 
 def _forms_and_residuals(rows: RowValues) -> list[np.ndarray]:
     return [rows.values, rows.residuals]
 
 
-def _with_residuals(model: Model, form: np.ndarray, fitted: bool = False) -> list[np.ndarray]:
-    return _read(model, _forms_and_residuals, form.shape[1] + 1, form, fitted)
-
-
-def fitted_and_residuals(fit: Fit) -> list[np.ndarray]:
+def fitted_and_residuals(fit: Fit) -> Points:
     model = plotted_model(fit)
-    return _with_residuals(model, model.basis.predictor, fitted=True)
+    return _read(model, _forms_and_residuals, 2, model.basis.predictor, fitted=True)
 
 
 def _influence_of(measures: Measures, rows: RowValues) -> list[np.ndarray]:
     return [measures.standardized(rows), rows.leverage, measures.cooks(rows)]
 
 
-def influence(fit: Fit) -> list[np.ndarray]:
-    """The rows' numbers, standardized residuals, leverages and Cook's distances."""
+def influence(fit: Fit) -> Points:
+    """The standardized residuals, leverages and Cook's distances."""
     model = plotted_model(fit)
     return _read(model, partial(_influence_of, Measures.of(model)), 3)
 
@@ -87,33 +100,55 @@ def _in_sigmas(sigma: np.ndarray, rows: RowValues) -> list[np.ndarray]:
     return [rows.residuals / sigma * np.sqrt(rows.weights)]
 
 
-def standardized(fit: Fit) -> np.ndarray:
-    """With several absorbed effects there is no leverage to allow for."""
+def standardized(fit: Fit) -> Points:
+    """They come first. With several absorbed effects there is no leverage to allow for."""
     model = plotted_model(fit)
     if len(model.design.effect_names) < 2:
-        return influence(fit)[1]
-    return _read(model, partial(_in_sigmas, Measures.of(model).sigma), 1, model.basis.predictor)[1]
+        return influence(fit)
+    return _read(model, partial(_in_sigmas, Measures.of(model).sigma), 1, model.basis.predictor)
+
+
+def _with_variable(rows: RowValues) -> list[np.ndarray]:
+    """A variable that is not numbers is taken for a constant."""
+    codes, levels, _ = rows.block.labels[0]
+    x = levels.take(codes) if levels.dtype.kind in "iuf" and len(levels) else np.zeros(len(codes))
+    return [rows.values, x, rows.residuals]
+
+
+def _against_one_variable(model: Model) -> tuple[str | None, Points]:
+    """Its name, if the fit has just one; and the fitted values, that variable and the residuals."""
+    predictor, column = model.basis.predictor, model.design.sole_variable()
+    if column is not None:
+        return column, _read(model, _with_variable, 3, predictor, True, column)
+    if model.state.schema.p == 1 and not (model.within or model.design.formula):
+        forms = np.hstack([predictor, model.state.column_form(0)])
+        return model.names[-1], _read(model, _forms_and_residuals, 3, forms)
+    return None, _read(model, _forms_and_residuals, 2, predictor, True)
 
 
 def regression(fit: Fit, level: float) -> Curve:
     model, level = plotted_model(fit), check_level(level)
     has_limits = not model.state.is_weighted  # else each row has its own
-    if model.state.schema.p != 1 or model.within:
-        _, fitted, residuals = fitted_and_residuals(fit)
+    name, points = _against_one_variable(model)
+    fitted, x, residuals = points.values[0], *points.values[-2:]
+    if name is None or x.min() == x.max():
         grid = np.array([fitted.min(), fitted.max()])
         half = statistics.t_quantile(level, fit.df_resid) * model.sigma
         limits = (grid - half, grid + half) if has_limits else None
-        return Curve("Fitted value", fitted, fitted + residuals, grid, grid, None, limits)
-    forms = np.hstack([model.state.column_form(0), model.basis.predictor])
-    _, x, fitted, residuals = _with_residuals(model, forms)
-    grid = np.linspace(x.min(), x.max(), 200)
-    mean, new_row = bands(model, parts_of(fit)[1], grid[:, None], level)
+        points = points._replace(values=[fitted, fitted + residuals])
+        return Curve("Fitted value", points, grid, grid, None, limits)
+    grid = np.linspace(x.min(), x.max(), 400)
+    rows = {name: grid} if model.design.formula else grid[:, None]
+    mean, new_row = (
+        fit.predict_interval(rows, kind, level, 1.0) for kind in ("confidence", "prediction")
+    )
     confidence, limits = ((each.lower.ravel(), each.upper.ravel()) for each in (mean, new_row))
     curves = mean.mean.ravel(), confidence, limits if has_limits else None
-    return Curve(fit.names[-1], x, fitted + residuals, grid, *curves)
+    return Curve(name, points._replace(values=[x, fitted + residuals]), grid, *curves)
 
 
-def added_variable(fit: Fit, column: Any) -> tuple[str, float, np.ndarray, np.ndarray, np.ndarray]:
+def added_variable(fit: Fit, column: Any) -> tuple[str, float, Points]:
+    """The column's name and slope; and it and the residuals, after the other columns."""
     model = plotted_model(fit)
     position = model.position(column)
     name, slope = fit.names[position], fit.coef[position].item()
@@ -121,59 +156,8 @@ def added_variable(fit: Fit, column: Any) -> tuple[str, float, np.ndarray, np.nd
         raise InputError(
             f"{name!r} is aliased, so it adds nothing to the other columns. Plot another."
         )
-    rows, x, residuals = _with_residuals(model, model.basis.partial_residual_form(position))
-    return name, slope, rows, x, residuals + slope * x
-
-
-def _bins(values: np.ndarray, count: int) -> tuple[np.ndarray, float, float]:
-    low, high = float(values.min()), float(values.max())
-    if not high > low:
-        low, high = low - 0.5 - abs(low) / 100, high + 0.5 + abs(low) / 100
-    return (
-        np.minimum(((values - low) * (count / (high - low))).astype(np.int32), count - 1),
-        low,
-        high,
-    )
-
-
-def density(x: np.ndarray, y: np.ndarray, bins: int) -> tuple[np.ndarray, tuple[float, ...]]:
-    """Counts on a grid, y by x, and its extent."""
-    (across, *x_range), (up, *y_range) = _bins(x, bins), _bins(y, bins)
-    return np.bincount(up * bins + across, minlength=bins * bins).reshape(bins, bins), (
-        *x_range,
-        *y_range,
-    )
-
-
-def isolated(counts: np.ndarray, extent: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The centres of the filled cells that have no filled neighbour."""
-    filled = np.pad(counts > 0, 1)
-    neighbourhood = np.lib.stride_tricks.sliding_window_view(filled, (3, 3)).sum(axis=(2, 3))
-    up, across = (np.array(np.nonzero((counts > 0) & (neighbourhood == 1))) + 0.5) / len(counts)
-    return extent[0] + across * (extent[1] - extent[0]), extent[2] + up * (extent[3] - extent[2])
-
-
-def binned_means(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of x and of y in each bin of x that has enough rows to trust."""
-    bins = _bins(x, int(np.clip(len(x) ** (1 / 3), 2, 40)))[0]
-    counts = np.bincount(bins)
-    enough = counts >= min(len(x) / 20, 30) + 1
-    return np.bincount(bins, x)[enough] / counts[enough], np.bincount(bins, y)[enough] / counts[
-        enough
-    ]
-
-
-def normal_quantiles(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `most` of the sorted values, with the normal quantiles at R's plotting positions."""
-    from scipy.special import ndtr, ndtri
-
-    n, ranks = len(values), np.arange(min(len(values), most))
-    if n > most:
-        tail = np.arange(most // 5)
-        evenly = ndtr(np.linspace(-1, 1, most // 2) * ndtri(1 - 1 / n)) * n
-        ranks = np.unique(np.concatenate([tail, evenly.astype(int).clip(0, n - 1), n - 1 - tail]))
-    offset = 3 / 8 if n <= 10 else 1 / 2
-    return ndtri((ranks + 1 - offset) / (n + 1 - 2 * offset)), np.sort(values)[ranks]
+    form = model.basis.partial_residual_form(position)
+    return name, slope, _read(model, _forms_and_residuals, 2, form)
 
 
 @statistics.quietly

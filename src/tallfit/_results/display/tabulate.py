@@ -44,3 +44,13 @@ def long_table(names: list[str], *values: np.ndarray) -> dict[str, np.ndarray]:
     headings = ["coef", "stderr", "tvalue", "pvalue", "lower", "upper"]
     columns = {heading: each.flatten() for heading, each in zip(headings, values, strict=False)}
     return {"term": np.tile(names, values[0].size // len(names))} | columns
+
+
+def by_target_columns(
+    targets: list[str], shared: dict[str, np.ndarray], own: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """As 1-D columns, one target after another. Only `own` ones may have an axis of targets."""
+    rows, *by_target = next(iter(own.values())).shape
+    columns = {"target": np.repeat(targets, rows)} if by_target else {}
+    columns |= {name: np.tile(each, len(targets)) for name, each in shared.items()}
+    return columns | {name: each.T.flatten() for name, each in own.items()}

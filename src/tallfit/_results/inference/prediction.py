@@ -1,23 +1,22 @@
 """Predictions for new rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._engine.data.block import Block
 from ..._engine.data.column_groups import read_rows
-from ..._engine.passes.later_pass import collect_rows, first_column
+from ..._engine.passes.later_pass import first_column
 from ..._engine.passes.row_map import RowMap, RowValues
-from ..._engine.passes.source import BlockSource, Execution
+from ..._engine.passes.source import Source
 from ..._errors import InputError
 from ..._input.columns.tables import check_same_index, row_index
 from ..._input.options import check_choice, check_level
 from ..._input.sources.arguments import weight_column
 from .. import statistics
 from ..diagnostics.span import collect_new_rows
+from ..display.tabulate import by_target_columns
 from ..model import Model
 from .covariance import Covariance
 
@@ -30,6 +29,13 @@ class Interval:
     lower: np.ndarray
     upper: np.ndarray
     stderr: np.ndarray
+    targets: list[str] = field(repr=False)
+
+    def to_dict(self) -> dict[str, np.ndarray]:
+        """As the 1-D columns mean, lower, upper and stderr; with target and row for 2-D y."""
+        own = {name: getattr(self, name) for name in ("mean", "lower", "upper", "stderr")}
+        rows = {"row": np.arange(len(self.mean))} if self.mean.ndim > 1 else {}
+        return by_target_columns(self.targets, rows, own)
 
 
 def predict(model: Model, X: Any, absorb: Any) -> np.ndarray:
@@ -81,9 +87,9 @@ def _weights_from_table(model: Model, X: Any, name: str | None) -> Any:
 
 
 def _means_and_errors(
-    model: Model, covariance: Covariance, collect: Callable[..., np.ndarray]
+    model: Model, covariance: Covariance, source: Source
 ) -> tuple[np.ndarray, np.ndarray]:
-    """targets x rows, the errors in sigmas. `collect` takes a RowMap, a finish and its width."""
+    """targets x rows, the errors in sigmas."""
     basis, m = model.basis, model.state.schema.m
     if covariance.meat is None:
         by_level = model.level_terms(fitted=True, leverage=True)
@@ -97,9 +103,8 @@ def _means_and_errors(
         )
     else:
         row_map = RowMap(model.state, None, np.hstack([basis.predictor, basis.whitener]))
-    values = collect(
-        row_map._replace(predictions=m), partial(_mean_and_spread, covariance, m), 2 * m
-    )
+    finish = partial(_mean_and_spread, covariance, m)
+    values = collect_new_rows(model, source, row_map._replace(predictions=m), finish, 2 * m)
     return values[:m], values[m:]
 
 
@@ -110,7 +115,10 @@ def _interval(
     """With no `weights`, it is for the mean."""
     stderr = (spread if weights is None else np.hypot(spread, weights**-0.5)) * model.sigma[:, None]
     half = reach * stderr
-    return Interval(*(model.by_target(each.T) for each in (mean, mean - half, mean + half, stderr)))
+    mean, lower, upper, stderr = (
+        model.by_target(each.T) for each in (mean, mean - half, mean + half, stderr)
+    )
+    return Interval(mean, lower, upper, stderr, model.state.schema.targets)
 
 
 def predict_interval(
@@ -119,8 +127,7 @@ def predict_interval(
     check_choice(kind, "kind", ("prediction", "confidence"))
     check_same_index({"X": row_index(X), "weights": row_index(weights)})
     reach = statistics.t_quantile(check_level(level), covariance.df)
-    collect = partial(collect_new_rows, model, model.new_rows(X, absorb))
-    mean, spread = _means_and_errors(model, covariance, collect)
+    mean, spread = _means_and_errors(model, covariance, model.new_rows(X, absorb))
     if kind == "confidence":
         weights = None
     elif weights is None or isinstance(weights, str):
@@ -128,15 +135,3 @@ def predict_interval(
     else:
         weights = _given_weights(weights, mean.shape[1])
     return _interval(model, reach, mean, spread, weights)
-
-
-def bands(model: Model, covariance: Covariance, X: np.ndarray, level: float) -> list[Interval]:
-    """For the mean and for a row of weight 1, at the fit's own columns, whatever made those."""
-    collect = partial(_collect_matrix, X)
-    mean, spread = _means_and_errors(model, covariance, collect)
-    reach = statistics.t_quantile(level, covariance.df)
-    return [_interval(model, reach, mean, spread, weights) for weights in (None, 1.0)]
-
-
-def _collect_matrix(X: np.ndarray, row_map: RowMap, finish: Any, width: int) -> np.ndarray:
-    return collect_rows(BlockSource(Block.of_matrix(X)), row_map, Execution(), finish, width)

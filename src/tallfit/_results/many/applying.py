@@ -175,7 +175,7 @@ def predict(members: Members, X: Any, groups: Any) -> np.ndarray:
         for each in labels:
             check_label_count(len(each.codes), "groups", len(labels[0].codes))
         source, codes = design.new_rows(X), keys.find(labels)
-        source = source.with_offsets() if isinstance(source, UserSource) else source
+        source = source.with_row_numbers() if isinstance(source, UserSource) else source
         values = collect(
             PreparedSource(source, partial(_add_members, Labels(codes, numbers), is_bare))
         )

@@ -118,7 +118,7 @@ def sum_scores(members: Members, scoring: Scoring, ways: dict[str, Any]) -> list
     source, order, in_order = with_ways(rows.source, ways, rows.tally.rows, members.key_columns)
     if scoring.by_row:
         in_order = source.require_order("A HAC covariance", by_sorting=True)
-        source = cast(UserSource, source).with_offsets()
+        source = cast(UserSource, source).with_row_numbers()
     source = without_counts(source) if scoring.by_row or "times" in ways else source
     task = partial(_of_part, scoring, order, Application.of(RESIDUALS, solutions, False), classes)
     found: Any = checked_pass(

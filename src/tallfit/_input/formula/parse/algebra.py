@@ -140,8 +140,8 @@ def effect_numbers(tree: Any) -> list[tuple[int, ...]]:
         return []
     effects = {
         frozenset(numbers): numbers
-        for effect in _operands_of(tree, ("+",))
-        if effect != "1" and (numbers := tuple(dict.fromkeys(_operands_of(effect, ("^", ":")))))
+        for effect in operands_of(tree, ("+",))
+        if effect != "1" and (numbers := tuple(dict.fromkeys(operands_of(effect, ("^", ":")))))
     }
     if not effects or not all(isinstance(each, int) for numbers in effects for each in numbers):
         raise FormulaError(
@@ -151,7 +151,7 @@ def effect_numbers(tree: Any) -> list[tuple[int, ...]]:
     return list(effects.values())
 
 
-def _operands_of(tree: Any, symbols: tuple[str, ...]) -> list[Any]:
+def operands_of(tree: Any, symbols: tuple[str, ...]) -> list[Any]:
     if isinstance(tree, Node) and tree.symbol in symbols:
-        return [leaf for each in tree.operands for leaf in _operands_of(each, symbols)]
+        return [leaf for each in tree.operands for leaf in operands_of(each, symbols)]
     return [tree]

@@ -14,7 +14,7 @@ from ..evaluate import syntax
 from ..evaluate.expression import Expression
 from ..library import Node, parse_grammar
 from . import traps
-from .algebra import Algebra, ParsedTerm, effect_numbers
+from .algebra import Algebra, ParsedTerm, effect_numbers, operands_of
 from .binding import bind, constant, misplaced_offset
 from .quoting import MaskedFormula, display, is_spellable, spelling
 from .scope import Scope
@@ -109,6 +109,23 @@ def parse(
         )
     intercept = len(products) < len(terms) or bool(effects)
     return ParsedFormula(formula, variables, targets, products, intercept, effects, [*offsets])
+
+
+def product_spellings(text: str, columns: list[str]) -> set[str] | None:
+    """The variables of a text such as "a:C(b)", as they are tidied. None if it is no one term."""
+    known = dict.fromkeys(columns)
+    masked = MaskedFormula(f"1 ~ {text}", known)
+    operands = _Operands(masked, Scope(known, {}, masked.text))
+    try:
+        tree: Any = parse_grammar(masked.text, operands.number_of)
+    except (SyntaxError, FormulaError):
+        return None
+    # After the implied intercept.
+    _, *added = operands_of(tree.operands[-1], ("+",))
+    numbers = operands_of(added[0], (":",)) if len(added) == 1 else [tree]
+    return (
+        {*map(operands.spelling, numbers)} if all(type(each) is int for each in numbers) else None
+    )
 
 
 def _needs_backticks(name: str) -> bool:
