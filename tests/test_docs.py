@@ -105,6 +105,6 @@ def test_the_oldest_releases_that_are_claimed_are_those_that_are_tested():
     tested = dict(re.findall(r"([\w-]+)==(\S+)", (ROOT / ".ci" / "oldest.txt").read_text()))
     declared = re.findall(r'"([\w-]+)(?:\[.*\])?>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())
     checked = [(name.replace("sklearn", "scikit-learn"), floor) for name, floor in OLDEST.items()]
-    assert len(declared) == 9
+    assert len(declared) == 10
     for name, floor in declared + checked:
         assert re.fullmatch(rf"{floor}(\.0)+", tested[name]), name

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from ._errors import MissingExtraError
 
-#: The oldest releases that work. Polars and pyarrow are held to theirs only for lazy tables.
+#: The oldest releases that work. Polars and pyarrow are held to theirs only for batches.
 OLDEST = {
     "dask": "2025.5",
     "formulaic": "1.1",

@@ -11,19 +11,16 @@ from .._estimators.many.keyed_groups import solve_keyed, sum_by_key
 from .._estimators.many.partition import SolveOptions
 from .._input.columns.group_keys import GroupKeys, in_order
 from .._input.design import coefficient_names
-from .._input.formula.evaluate.learning_rows import LearningRows
 from .._input.formula.formula_design import FormulaDesign
-from .._input.formula.learning import learn
-from .._input.formula.lost_values import warn_of_lost_values
 from .._input.formula.table_source import TableSource
-from .._input.formula.unused_levels import without_unused_levels
 from .._input.formula.weighing import Weighing
 from .._input.label_arguments import label_columns
 from .._input.options import Options, check_options
-from .._input.sources.batches import Batches, as_batches
+from .._input.sources.batches import Batches
+from .._input.sources.dispatch import as_batches
 from .._results.many.fits import Fits
 from .._results.many.members import KeptStates, MemberRows, Members
-from .formula_fit import parsed_formula
+from .formula_steps import Attempt, learn_and_fit, parsed_formula
 from .many_steps import Problem, Reach, checked_fits, deficient, only_null_labels
 from .steps import no_rows
 
@@ -42,7 +39,6 @@ def _fits(
     """Any columns that `labels` name are no part of a `.` in the formula."""
     listed = chain(*(label_columns(each, "groups", -1) for each in labels))
     parsed = parsed_formula(formula, batches, weighing.counts, *listed)
-    cached = batches.with_label_cache()
     if parsed.effects:
         raise FormulaError(
             "Many fits cannot absorb the effects after a |. Give them dummies, as in "
@@ -50,21 +46,13 @@ def _fits(
         )
     options = options._replace(intercept=parsed.intercept)
 
-    def fitted(design: FormulaDesign) -> tuple[Members, int]:
-        return fitting(
-            design.source(cached, weighing), design.source(batches, weighing), design, options
-        )
+    def attempt(ready: TableSource, kept: TableSource, design: FormulaDesign) -> Attempt[Members]:
+        members, complete = fitting(ready, kept, design, options)
+        rows = members.require_rows().tally.rows
+        is_aliased = len(members.solutions.heads) == 1 and len(deficient(members)) > 0
+        return Attempt(members, rows, complete, complete < rows, is_aliased, as_it_is)
 
-    design = learn(parsed, LearningRows(cached, weighing, options.execution))
-    members, complete = fitted(design)
-    rows, execution = members.require_rows().tally.rows, options.execution
-    if complete < rows:
-        warn_of_lost_values(design, cached, execution)
-    if len(members.solutions.heads) == 1 and len(deficient(members)):
-        source = design.source(cached, weighing)
-        if narrower := without_unused_levels(design, source, complete, rows, execution, as_it_is):
-            members = fitted(narrower)[0]
-    return checked_fits(members)
+    return checked_fits(learn_and_fit(parsed, batches, weighing, options.execution, attempt))
 
 
 def _in_memory(members_of: Callable[[Problem], Members]) -> _Fitting:

@@ -145,6 +145,9 @@ PART_SLICES = 8
 PART_BYTES = 64 << 20
 #: Rows that must be converted or computed are made this many bytes at a time.
 PIECE_BYTES = 2 << 20
+#: Targets that must be converted are fitted in bands of whole columns, of about this many bytes;
+#: or, if too few fit in that, this many together and a piece at a time.
+TARGET_BAND_BYTES, PIECEWISE_TARGETS = 16 << 20, 64
 #: Targets of a row-major Y that are transposed together for `fit_each`.
 STAGED_TARGETS = 48
 #: Members with more columns are solved one by one: a stack of them would outgrow the cache.

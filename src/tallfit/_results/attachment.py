@@ -35,7 +35,7 @@ def _checked(
         source = PreparedRows(source, model.within.absorption_of(design.schema).within)
     if not source.rereadable:
         raise InputError(
-            "fit.on needs chunks that can be read again, not a one-shot iterator. "
+            "fit.on needs data that can be read again, not a one-shot iterator. "
             "Pass a list, or a function that returns a fresh iterator."
         )
     given = state_of_source(source, AUTO, True, model.options.execution)

@@ -203,7 +203,7 @@ class Model:
             again = "fit.on(X, y, absorb=...)" if self.within else "fit.on(X, y) or fit.on(chunks)"
             again = "fit.on(data)" if self.design.formula else again
             raise NoRowsError(
-                "This needs the rows, and a Fit from an Accumulator, a one-shot iterator or a "
+                "This needs the rows, and a Fit from an Accumulator, a one-shot stream or a "
                 f"pickle has none. Call {again} to get a Fit that has them back."
             )
         return self.source

@@ -184,15 +184,19 @@ class Block(NamedTuple):
         return Block.of((chosen,), Schema(len(columns), 0), False, self.rows)
 
     def with_targets(self, places: Sequence[int] | np.ndarray) -> "Block":
-        """A readable block with only these of its targets, which rise. They lose their names."""
+        """With only these of its targets, which rise. They lose their names."""
         shared, chosen = self.weighted + self.schema.p, np.asarray(places)
         if len(chosen) == self.schema.m:
             return self
-        groups = slice_columns(self.arrays, 0, shared)
+        groups = slice_columns(self.column_groups, 0, shared)
         for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1) if len(chosen) else []:
-            groups += slice_columns(self.arrays, shared + run[0], shared + run[-1] + 1)
+            groups += slice_columns(self.column_groups, shared + run[0], shared + run[-1] + 1)
         narrow = self.schema._replace(m=len(chosen), given_targets=None)
-        return self._replace(column_groups=tuple(groups), schema=narrow)
+        return self._replace(
+            column_groups=tuple(groups),
+            schema=narrow,
+            deferred_bytes=self.deferred_bytes and deferred_bytes(groups),
+        )
 
     def with_weights(self, weights: np.ndarray) -> "Block":
         """With these in place of any that it has."""
@@ -201,14 +205,8 @@ class Block(NamedTuple):
 
     def gathered(self, rows: np.ndarray, target: int) -> "Block":
         """A copy of some rows, which rise, with one of the targets."""
-        shared, schema = (
-            self.weighted + self.schema.p,
-            self.schema._replace(m=1, given_targets=None),
-        )
-        if self.deferred_bytes:
-            values = self.values(rows)[:, [*range(shared), shared + target]]
-        else:
-            values = self.with_targets([target]).values(rows)
+        values = self.with_targets([target]).values(rows)
+        schema = self.schema._replace(m=1, given_targets=None)
         groups = values[:, : self.weighted].ravel(), values[:, self.weighted :]
         labels = tuple(each.take(rows) for each in self.labels)
         precision = self.column_precision()

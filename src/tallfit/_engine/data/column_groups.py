@@ -1,7 +1,7 @@
 """Column groups: some columns of a Block, all held in one way."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Deferred(NamedTuple):
     precision  the rounding in the values, where their dtype does not show it
     start      the row of `make` that the group begins at
     sparse     the same columns as a Coded or a CSR matrix, for passes that can use that
+    narrow     given (first, last), returns those columns, if they can be made without the rest
     """
 
     width: int
@@ -44,10 +45,12 @@ class Deferred(NamedTuple):
     precision: float = 0.0
     start: int = 0
     sparse: Any = None
+    narrow: Callable[[int, int], "Deferred"] | None = None
 
 
 #: A dense group is a 1-D or 2-D array of a READABLE dtype, in any layout.
 ColumnGroup = np.ndarray | Deferred
+Group = TypeVar("Group", bound=ColumnGroup)
 
 
 def width_of(group: ColumnGroup) -> int:
@@ -75,8 +78,8 @@ def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
 
 def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
     if isinstance(group, Deferred):
-        width, make, row_bytes, precision, first, sparse = group
-        return Deferred(width, make, row_bytes, precision, first + start, sparse)
+        width, make, row_bytes, precision, first, sparse, narrow = group
+        return Deferred(width, make, row_bytes, precision, first + start, sparse, narrow)
     return group[start:stop]
 
 
@@ -124,13 +127,24 @@ def pick_columns(groups: Sequence[ColumnGroup], columns: Sequence[int]) -> Defer
     return Deferred(len(columns), make, deferred_bytes(groups), precision)
 
 
-def slice_columns(arrays: Sequence[np.ndarray], first: int, last: int) -> list[np.ndarray]:
-    """Views of columns first..last of dense groups."""
-    kept, seen = [], 0
-    for array in arrays:
-        width = width_of(array)
-        if seen < last and seen + width > first:
-            kept.append(array[:, max(first - seen, 0) : last - seen] if array.ndim == 2 else array)
+def _some_columns(group: ColumnGroup, first: int, last: int) -> ColumnGroup:
+    if last - first == width_of(group):
+        return group
+    if not isinstance(group, Deferred):
+        return group[:, first:last]
+    if group.narrow is None:
+        return pick_columns([group], range(first, last))
+    return group.narrow(first, last)._replace(start=group.start)
+
+
+def slice_columns(groups: Sequence[Group], first: int, last: int) -> list[Group]:
+    """Columns first..last of groups that lie side by side. Nothing is copied."""
+    kept: list[Any] = []
+    seen = 0
+    for group in groups:
+        width = width_of(group)
+        if seen < last and seen + width > first and width:
+            kept.append(_some_columns(group, max(first - seen, 0), min(last - seen, width)))
         seen += width
     return kept
 

@@ -27,8 +27,26 @@ class Targets(Partition):
     noun = "targets"
 
     def solve(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
-        block, schema = block.readable(), block.schema
-        solutions = Solutions(schema.m, schema.k, np.zeros(1, np.int64), options.intercept, True)
+        if not block.deferred_bytes:
+            return self._solve_at_once(block, classes, options)
+        solutions, m = _no_solutions(block, options), block.schema.m
+        width = tuning.TARGET_BAND_BYTES // (8 * block.rows)
+        of_x = block.with_targets([]).deferred_bytes * block.rows
+        is_piecewise = width < min(m, 4) or of_x > tuning.TARGET_BAND_BYTES
+        width = tuning.PIECEWISE_TARGETS if is_piecewise else width
+        for start in range(0, m, width):
+            band, own = (
+                block.with_targets(range(start, min(start + width, m))),
+                slice(start, start + width),
+            )
+            solve = _solve_together if is_piecewise else self._solve_at_once
+            solutions.take(
+                own, solve(band, np.unique(classes[own], return_inverse=True)[1], options)
+            )
+        return solutions
+
+    def _solve_at_once(self, block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+        block, schema, solutions = block.readable(), block.schema, _no_solutions(block, options)
         saved = (np.bincount(classes)[classes] - 1) * _nanoseconds_each(block)
         is_alone = saved < tuning.CLASS_NANOSECONDS
         alone, together = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
@@ -42,12 +60,8 @@ class Targets(Partition):
         if len(alone):
             _fit_singly(block.with_targets(alone), alone, solutions, options.execution.threads)
         if len(together):
-            shared = Groups.of_all(block.rows).solve(
-                block.with_targets(together),
-                np.unique(classes[together], return_inverse=True)[1],
-                options,
-            )
-            solutions.take(together, shared.targets_as_members())
+            own = np.unique(classes[together], return_inverse=True)[1]
+            solutions.take(together, _solve_together(block.with_targets(together), own, options))
         return solutions
 
     def members_of_rows(self, rows: int, lag: int) -> np.ndarray:
@@ -56,9 +70,16 @@ class Targets(Partition):
         return np.zeros(rows, np.int64)
 
     def member_block(self, block: Block, member: int, target: int) -> Block:
-        if block.deferred_bytes:
-            return block.gathered(np.arange(block.rows), member)
         return block.with_targets([member])
+
+
+def _no_solutions(block: Block, options: SolveOptions) -> Solutions:
+    schema = block.schema
+    return Solutions(schema.m, schema.k, np.zeros(1, np.int64), options.intercept, True)
+
+
+def _solve_together(block: Block, classes: np.ndarray, options: SolveOptions) -> Solutions:
+    return Groups.of_all(block.rows).solve(block, classes, options).targets_as_members()
 
 
 def _nanoseconds_each(block: Block) -> float:

@@ -9,6 +9,10 @@ import numpy as np
 
 from ..._engine.data.column_groups import READABLE, ColumnGroup, Deferred, dtype_precision, width_of
 from ..._errors import InputError, InputTypeError
+from ..._kernels.layout.precision import BFLOAT16_PRECISION
+
+#: Stands for a type that NumPy lacks.
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
 
 class Columns(NamedTuple):
@@ -97,22 +101,41 @@ def _from_objects(values: np.ndarray, where: str, first_row: int) -> np.ndarray:
         raise InputError(f"{where} holds an integer too large for float64. Rescale it.") from error
 
 
+def _is_bfloat16(dtype: np.dtype) -> bool:
+    return dtype.kind == "V" and (dtype == BFLOAT16 or dtype.name == "bfloat16")
+
+
 def _converted(values: np.ndarray, where: str) -> Deferred:
-    dtype = np.dtype(np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else float)
+    is_bfloat16, width = _is_bfloat16(values.dtype), width_of(values)
+    is_narrow = is_bfloat16 or (values.dtype.kind == "f" and values.itemsize <= 4)
+    dtype = np.dtype(np.float32 if is_narrow else float)
 
     def read(start: int, stop: int) -> list[np.ndarray]:
         rows = values[start:stop]
         if rows.dtype == object:
             return [_from_objects(np.ma.filled(rows, np.nan), where, start)]
+        own = np.ma.getdata(rows)
+        if is_bfloat16:  # which is the upper half of a float32
+            own = np.left_shift(own.view(np.uint16), 16, dtype=np.uint32).view(dtype)
         with np.errstate(over="ignore"):  # a long double past float64 is refused as infinite
-            return [np.ma.filled(rows.astype(dtype), np.nan)]
+            own = own.astype(dtype, copy=not is_bfloat16)
+        if np.ma.isMaskedArray(rows):
+            np.copyto(own, np.nan, where=np.ma.getmaskarray(rows))
+        return [own]
 
-    width = width_of(values)
-    return Deferred(width, read, width * dtype.itemsize, dtype_precision(values.dtype))
+    def narrow(first: int, last: int) -> Deferred:
+        return _converted(values[:, first:last], where)
+
+    precision = BFLOAT16_PRECISION if is_bfloat16 else dtype_precision(values.dtype)
+    return Deferred(width, read, width * dtype.itemsize, precision, narrow=narrow)
+
+
+def seems_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr") or hasattr(value, "todense")
 
 
 def as_array(value: Any, where: str) -> np.ndarray:
-    if hasattr(value, "tocsr") or hasattr(value, "todense"):
+    if seems_sparse(value):
         raise InputTypeError(
             f"{where} is sparse, and only X may be, as a SciPy matrix. Pass it through .toarray()."
         )
@@ -151,7 +174,7 @@ def array_columns(value: Any, where: str) -> Columns:
         raise text_error(where, array if array.ndim == 1 else array[:, :1].ravel())
     if kind in "mM":
         raise time_error(where)
-    if kind not in "biufO":
+    if kind not in "biufO" and not _is_bfloat16(array.dtype):
         raise InputTypeError(
             f"{where} has the dtype {array.dtype}, which is not numeric. "
             "Pass plain columns or a table."

@@ -1,31 +1,39 @@
 """The candidates of a scan, left where they lie."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from ..._engine.data.bands import Band, Candidates, band_of
-from ..._engine.data.column_groups import READABLE, dtype_precision, precision_of, read_all
+from ..._engine.data.column_groups import (
+    READABLE,
+    ColumnGroup,
+    Deferred,
+    precision_of,
+    read_all,
+    slice_columns,
+    width_of,
+)
 from ..._errors import InputError
-from .arrays import array_columns, as_array
-from .kinds import is_table
 from .tables import as_columns
 
 
-def _of_array(array: np.ndarray, start: int, stop: int) -> Band:
+def _of_masked(array: np.ma.MaskedArray, start: int, stop: int) -> Band:
     part = array[:, start:stop]
-    if part.dtype not in READABLE:
-        return band_of(read_all(array_columns(part, "candidates").column_groups, 0, len(part)))
-    return (
-        Band(part.data, np.ma.getmaskarray(part))
-        if isinstance(part, np.ma.MaskedArray)
-        else Band(part)
-    )
+    return Band(part.data, np.ma.getmaskarray(part))
 
 
-def _of_groups(groups: Any, rows: int, start: int, stop: int) -> Band:
-    return band_of(read_all(groups[start:stop], 0, rows))
+def _of_groups(
+    groups: Sequence[ColumnGroup], ends: list[int], rows: int, start: int, stop: int
+) -> Band:
+    """`ends` is the column after each group."""
+    first = bisect_right(ends, start)
+    skipped, own = ends[first - 1] if first else 0, groups[first : bisect_left(ends, stop) + 1]
+    return band_of(read_all(slice_columns(own, start - skipped, stop - skipped), 0, rows))
 
 
 def candidate_columns(value: Any) -> tuple[Candidates, int, Any]:
@@ -33,12 +41,11 @@ def candidate_columns(value: Any) -> tuple[Candidates, int, Any]:
     columns = as_columns(value, "candidates")
     if not columns.width:
         raise InputError("candidates has no columns. Pass rows x candidates.")
-    if is_table(value) or columns.flat:
-        groups = columns.column_groups
-        read, copied = partial(_of_groups, groups, columns.rows), 8
-        precision = np.array([*map(precision_of, groups)])
-    else:
-        array = as_array(value, "candidates")
-        read, copied = partial(_of_array, array), 8 * (array.dtype not in READABLE)
-        precision = np.broadcast_to(dtype_precision(array.dtype), columns.width)
+    groups = columns.column_groups
+    widths = [*map(width_of, groups)]
+    read = partial(_of_groups, groups, [*accumulate(widths)], columns.rows)
+    copied = 8 * (len(groups) > 1 or isinstance(groups[0], Deferred))
+    if np.ma.isMaskedArray(value) and value.ndim == 2 and value.dtype in READABLE and copied:
+        read, copied = partial(_of_masked, value), 0
+    precision = np.repeat([*map(precision_of, groups)], widths)
     return Candidates(read, copied, precision, columns.names), columns.rows, columns.row_index

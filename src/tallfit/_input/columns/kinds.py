@@ -29,6 +29,24 @@ def is_table(value: Any) -> bool:
     )
 
 
+def is_arrow_stream(value: Any) -> bool:
+    """Of batches of a table. It may be a table too."""
+    offers_batches = hasattr(type(value), "__arrow_c_stream__") or hasattr(type(value), "to_reader")
+    return offers_batches and not (
+        is_instance(value, "pyarrow", "ChunkedArray") or hasattr(type(value), "dtype")
+    )
+
+
+def is_lazy_table(value: Any) -> bool:
+    return (
+        is_instance(value, "polars", "LazyFrame")
+        or is_instance(value, "pyarrow.dataset", "Dataset")
+        or (
+            is_arrow_stream(value) and not is_table(value) and not hasattr(type(value), "__array__")
+        )
+    )
+
+
 def is_dask_frame(value: Any) -> bool:
     return is_instance(value, "dask.dataframe", "DataFrame", "Series")
 
@@ -84,8 +102,13 @@ def column_kind(values: Any) -> Kind:
     arrow = as_arrow(values)
     if arrow is not None and "string" in str(arrow.type).partition("<")[0]:
         return Kind.TEXT
-    is_plain = isinstance(getattr(values, "dtype", None), np.dtype)
-    if is_plain or (series := as_series(values)) is None:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) or (series := as_series(values)) is None:
+        # Only objects need looking at, and a stored array would be loaded.
+        if isinstance(dtype, np.dtype) and dtype.kind != "O":
+            return _array_kind(np.empty(0, dtype))
+        if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
+            return Kind.BOOLEANS if "bool" in str(dtype) else Kind.NUMBERS
         return _array_kind(np.asarray(values))
     import narwhals as nw
 

@@ -8,12 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.data.column_groups import READABLE, Deferred, dtype_precision
+from ..._engine.data.column_groups import (
+    READABLE,
+    ColumnGroup,
+    Deferred,
+    dtype_precision,
+    slice_columns,
+    width_of,
+)
 from ..._errors import InputError, InputTypeError
+from ..._lazy import lazy
 from ..._wording import listing, suggestion
-from .arrays import Columns, array_columns, text_error, time_error
-from .kinds import Kind, as_series, column_kind, is_dask, is_instance, is_table
+from .arrays import Columns, array_columns, seems_sparse, text_error, time_error
+from .kinds import Kind, as_series, column_kind, is_dask, is_instance, is_lazy_table, is_table
+from .list_columns import list_group, list_width
 from .row_order import require_dask_order
+from .stored_arrays import first_row, stored_columns
+from .tensors import is_tensor, tensor_array
 
 #: As Polars and Arrow spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
@@ -44,6 +55,17 @@ def check_unique(names: Iterable[str], where: str) -> None:
         )
 
 
+def length_of(column: Any) -> int | None:
+    """Some stored arrays have only a shape."""
+    if hasattr(column, "__len__") and getattr(column, "ndim", None) != 0:
+        return len(column)
+    return next(iter(getattr(column, "shape", ())), None)
+
+
+def _item_names(name: str, width: int) -> tuple[str, ...]:
+    return tuple(f"{name}[{j}]" for j in range(width))
+
+
 class Table:
     """A table, or a dict of columns, by the text of its column names."""
 
@@ -62,10 +84,7 @@ class Table:
 
     def _common_length(self) -> int:
         columns = {f"column {name!r}": self.column(name) for name in self.names}
-        lengths = {
-            name: len(column) if hasattr(column, "__len__") else None
-            for name, column in columns.items()
-        }
+        lengths = {name: length_of(column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1 or None in lengths.values():
             raise InputError(
                 f"The columns of {self.where} must be sequences of one length, and have {lengths}."
@@ -105,18 +124,67 @@ class Table:
         level = self.row_index.get_level_values([*map(str, self.row_index.names)].index(name))
         return level.to_series(index=self.row_index)
 
-    def numbers(self, name: str) -> Any:
-        """One numeric column, as an array or a Deferred."""
-        columns = vector_columns(self.column(name), f"Column {name!r} of {self.where}")
-        if columns.width != 1:
-            raise InputError(f"Column {name!r} of {self.where} must be 1-D. Split it into columns.")
-        return columns.column_groups[0]
+    def width(self, name: str) -> int | None:
+        """Of a column that holds a row of values in each of its own rows; else None."""
+        column = self.column(name)
+        shape: Any = getattr(column, "shape", ())
+        return shape[1] if len(shape) == 2 and shape[1] != 1 else list_width(column)
+
+    def matrix(self, name: str) -> ColumnGroup:
+        """One numeric column, of any `width`."""
+        return vector_columns(self.column(name), f"Column {name!r} of {self.where}").column_groups[
+            0
+        ]
+
+    def numbers(self, name: str) -> ColumnGroup:
+        """One numeric column, with one value in each row."""
+        if (width := width_of(group := self.matrix(name))) != 1:
+            raise InputError(
+                f"Column {name!r} of {self.where} has {width} values in each row, and here it must "
+                "have one. Split it into columns."
+            )
+        return group
+
+    @lazy
+    def _items(self) -> dict[str, tuple[str, int]]:
+        """For the names such as "embedding[3]", their column and their place in it."""
+        widths = {name: self.width(name) or 0 for name in self.names}
+        return {
+            item: (name, j)
+            for name, width in widths.items()
+            for j, item in enumerate(_item_names(name, width))
+        }
+
+    def flat_names(self) -> list[str]:
+        """With one for each item of a column that has a `width`."""
+        widths = zip(self.names, map(self.width, self.names), strict=True)
+        names = [
+            each
+            for name, width in widths
+            for each in ([name] if width is None else _item_names(name, width))
+        ]
+        if names != self.names:
+            check_unique(names, self.where)
+        return names
 
     def columns(self, names: Iterable[str] | None = None) -> Columns:
-        chosen = tuple(self.names if names is None else names)
-        return Columns(
-            tuple(map(self.numbers, chosen)), self.rows, len(chosen), False, chosen, self.row_index
+        """Those of its `flat_names`, or all."""
+        chosen = tuple(self.flat_names() if names is None else names)
+        # Each run is a whole column, or some neighbouring items of one.
+        runs: list[tuple[str, list[int]]] = []
+        for name in chosen:
+            column, item = (name, -1) if name in self else self._items.get(name, (name, -1))
+            if item > 0 and runs and runs[-1][0] == column and runs[-1][1][-1:] == [item - 1]:
+                runs[-1][1].append(item)
+            else:
+                runs.append((column, [item] * (item >= 0)))
+        groups = tuple(
+            slice_columns([self.matrix(name)], items[0], items[-1] + 1)[0]
+            if items
+            else self.numbers(name)
+            for name, items in runs
         )
+        return Columns(groups, self.rows, len(chosen), False, chosen, self.row_index)
 
 
 def _joined(chunks: list[np.ndarray]) -> Any:
@@ -181,9 +249,10 @@ def _not_numbers(series: Any, where: str) -> Any:
         pieces = (series[start : start + 1024].to_list() for start in range(0, len(series), 1024))
         raise text_error(where, chain.from_iterable(pieces))
     dtype = getattr(native, "dtype", series.dtype)
-    raise InputTypeError(
-        f"{where} has the dtype {dtype}. Convert it to plain, dense numbers first."
-    )
+    remedy = "Convert it to plain, dense numbers first."
+    if "list" in str(dtype).lower():
+        remedy = "Cast it to a fixed size: pl.Array(pl.Float32, n), or pa.list_(pa.float32(), n)."
+    raise InputTypeError(f"{where} has the dtype {dtype}. {remedy}")
 
 
 def _converted_series(series: Any, where: str) -> Any:
@@ -208,6 +277,15 @@ def _converted_series(series: Any, where: str) -> Any:
     return Deferred(1, read, 8, precision)
 
 
+def _array_like_columns(value: Any, where: str) -> Columns:
+    if is_tensor(value):
+        return array_columns(tensor_array(value, where), where)
+    is_whole = is_dask(value) or seems_sparse(value)
+    if not is_whole and (sample := first_row(value)) is not None:
+        return stored_columns(value, sample, where)
+    return array_columns(value, where)
+
+
 def vector_columns(value: Any, where: str) -> Columns:
     """Anything but a table."""
     if type(value) is np.ndarray:
@@ -220,18 +298,22 @@ def vector_columns(value: Any, where: str) -> Columns:
         return Columns((_joined(buffers),), len(value), 1, True, names, row_index(value))
     series = as_series(value)
     if series is None:
-        return array_columns(value, where)
+        return _array_like_columns(value, where)
     if names and not where.startswith("Column"):
         where = f"Column {names[0]!r} of {where}"
+    if (width := list_width(value)) is not None:
+        group = list_group(
+            value, width, lambda items: vector_columns(items, where).column_groups[0]
+        )
+        items = names and _item_names(names[0], width)
+        return Columns((group,), len(value), width, False, items, row_index(value))
     return Columns(
         (_converted_series(series, where),), len(series), 1, True, names, row_index(value)
     )
 
 
 def as_columns(value: Any, where: str) -> Columns:
-    if is_instance(value, "polars", "LazyFrame") or is_instance(
-        value, "pyarrow.dataset", "Dataset"
-    ):
+    if is_lazy_table(value):
         raise InputTypeError(
             f"{where} is a lazy table. Fit it in batches with tallfit.lm, or collect it first."
         )

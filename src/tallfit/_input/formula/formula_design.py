@@ -25,7 +25,8 @@ from ..._kernels.tuning import is_worth_coding
 from ..columns.kinds import is_table
 from ..columns.tables import Table, check_unique
 from ..design import INTERCEPT, Design, Indicators
-from ..sources.batches import Batches, as_batches
+from ..sources.batches import Batches
+from ..sources.dispatch import as_batches
 from ..sources.user_source import UserSource
 from .coding import Product
 from .full_rank import full_rank_products
@@ -205,7 +206,11 @@ class FormulaDesign(Design):
 
     def _row_marking_factors(self) -> list[Factor]:
         """Those with rows that no column marks: of an unused level, or null beside a lone one."""
-        return [each for each in self.factors() if len(each.levels) == 1 or each.unused]
+        return [
+            each
+            for each in self.factors()
+            if len(each.levels) <= max(len(each.omitted), 1) or each.unused
+        ]
 
     def source(self, batches: Batches, weighing: Weighing) -> TableSource:
         """The rows to be fitted."""
@@ -259,8 +264,9 @@ class FormulaDesign(Design):
         return TableSource(batches, columns, self._encode_new).with_label_columns(names)
 
     def new_weights(self, X: Any, name: str | None) -> Source | None:
+        if name is (own := self.weighing.weights) is None:
+            return None
         batches = as_batches(as_table(X, _columns_of(self._read_in_new_rows())))
-        own = self.weighing.weights
         name = own if name is None and own in batches.names else name
         return None if name is None else batches.source([name], partial(_one_column, name))
 

@@ -20,11 +20,12 @@ from ..sources.batches import Batches
 from .evaluate.expression import Expression
 from .evaluate.learning_rows import LearningRows
 from .evaluate.probe import acts_row_by_row
-from .evaluate.rounding import Rounding, measure_rounding
+from .evaluate.rounding import measure_rounding
 from .factors import FoundLevels, check_level_count, ordered_levels
 from .formula_design import FormulaDesign
 from .parse.algebra import ParsedTerm
 from .parse.parsing import FactorOptions, ParsedFormula, ParsedVariable
+from .parse.quoting import spelling
 from .terms import Term
 from .variables import AbsorbedEffect, Factor, Numbers, Variable, labels_of
 
@@ -35,6 +36,7 @@ class _Draft(NamedTuple):
     parsed: ParsedVariable
     suffixes: tuple[str, ...] | None
     is_plain_text: bool = False
+    precision: float = 0.0  # of a column of lists
 
     @property
     def is_factor(self) -> bool:
@@ -51,7 +53,7 @@ class _Draft(NamedTuple):
     def finished(self, found: Any, rows: LearningRows, values: Any = None) -> Variable:
         parsed, common = self.parsed, _common_fields(self.parsed, rows)
         if self.suffixes is not None:
-            return Numbers(*common, self.suffixes, (found or Rounding()).precision)
+            return Numbers(*common, self.suffixes, found.precision if found else self.precision)
         levels = ordered_levels(parsed, found or FoundLevels({}, ()), self.is_plain_text)
         options = parsed.factor_options or FactorOptions(None, None)
         spelt = {str(level): level for level in levels}  # a date is written as text
@@ -83,9 +85,14 @@ def _effect(parts: list[ParsedVariable], rows: LearningRows) -> AbsorbedEffect:
     return AbsorbedEffect(tuple(Variable(*_common_fields(each, rows)) for each in learnt))
 
 
-def learn(formula: ParsedFormula, rows: LearningRows) -> FormulaDesign:
-    """Fix the transforms, the levels and the precisions. Only their columns are read."""
+def learn(formula: ParsedFormula, rows: LearningRows, guesses: bool = False) -> FormulaDesign:
+    """Fix the transforms, the levels and the precisions. Only their columns are read.
+
+    guesses  that the first batch has every level. If not, a pass raises UnseenLevelError.
+    """
     batches, weighing, execution = rows
+    if formula.effects:
+        batches.require_scan("the absorbed effects", "give them dummies, as in C(f, levels=[...])")
     # What an i() is multiplied by is learnt as any variable is, under the complement of its number.
     parsed = formula.variables | {
         ~number: ParsedVariable(each.name, False, each.factor_options.values)
@@ -114,12 +121,12 @@ def learn(formula: ParsedFormula, rows: LearningRows) -> FormulaDesign:
         number: drafts[number]
         for number in predictors
         if drafts[number].is_factor
-        or _hides_rounding(parsed[number], number in multiplied, samples)
+        or (
+            not drafts[number].precision
+            and _hides_rounding(parsed[number], number in multiplied, samples)
+        )
     }
-    columns = [name for each in wanted.values() for name in each.parsed.expression.columns.values()]
-    found = wanted and batches.reduce(
-        columns, partial(_findings, wanted), _merge_findings, execution
-    )
+    found = _survey(wanted, rows, guesses) if wanted else None
     variables: dict[int, Variable] = {}
     for number in sorted(drafts):
         own = (found or {}).get(number)
@@ -137,6 +144,35 @@ def learn(formula: ParsedFormula, rows: LearningRows) -> FormulaDesign:
     return FormulaDesign.of(formula.text, targets, terms, *rest)
 
 
+def _survey(drafts: dict[int, _Draft], rows: LearningRows, guesses: bool) -> dict[int, Any] | None:
+    batches = rows.batches
+    columns = [name for each in drafts.values() for name in each.parsed.expression.columns.values()]
+    if not batches.rereadable:
+        return _without_a_pass(drafts, batches)
+    if guesses and all(each.is_factor for each in drafts.values()):
+        first = batches.first(columns)
+        found = first and _findings(drafts, first)
+        if found and not any(each.declared for each in found.values()):
+            return found
+    return batches.reduce(columns, partial(_findings, drafts), _merge_findings, rows.execution)
+
+
+def _without_a_pass(drafts: dict[int, _Draft], batches: Batches) -> dict[int, Any]:
+    """The levels must be given, and the first batch stands for the others' rounding."""
+    found: dict[int, Any] = {}
+    for number, (parsed, *_) in filter(lambda item: item[1].is_factor, drafts.items()):
+        levels = parsed.factor_options and parsed.factor_options.levels
+        if levels is None:
+            column = next(map(spelling, parsed.expression.columns.values()), "f")
+            batches.require_scan(
+                f"the levels of {parsed.name}", f"list them, as in C({column}, levels=[...])"
+            )
+        found[number] = FoundLevels({level: level for level in levels or ()}, ())
+    numbers = {number: each for number, each in drafts.items() if number not in found}
+    first = batches.first([]) if numbers else None
+    return found | (_findings(numbers, first) if first else {})
+
+
 def _findings(drafts: dict[int, _Draft], table: Table) -> dict[int, Any]:
     return {number: draft.findings(table) for number, draft in drafts.items()}
 
@@ -150,6 +186,13 @@ def _draft(parsed: ParsedVariable, rows: LearningRows, samples: list[Table]) -> 
     if column is not None:
         # A batch that lacks the column is named by the pass itself.
         kinds = {column_kind(each.column(column)) for each in samples if column in each}
+        if (
+            not is_explicit
+            and column in samples[0]
+            and (width := samples[0].width(column)) is not None
+        ):
+            suffixes = tuple(f"[{j}]" for j in range(width))
+            return _Draft(parsed, suffixes, precision=precision_of(samples[0].matrix(column)))
         is_factor = is_explicit or bool(kinds & {Kind.TEXT, Kind.CATEGORIES})
         return _Draft(parsed, None if is_factor else ("",), Kind.TEXT in kinds and not is_explicit)
     parsed = parsed._replace(expression=parsed.expression.learnt(rows))

@@ -16,19 +16,33 @@ from .variables import Factor, Numbers, Variable
 _PIECE_ROWS = 1 << 16
 
 
-def warn_of_lost_values(design: FormulaDesign, batches: Batches, execution: Execution) -> None:
-    """Rows that a term drops, as np.log does those below zero, are not missing by chance."""
-    computed = [each for each in design.variables() if each.expression.column is None]
-    if not computed:
-        return
-    columns = [name for each in computed for name in each.columns()]
-    counts: Any = batches.reduce(columns, partial(_count_lost_values, computed), np.add, execution)
-    for variable, count in zip(computed, counts, strict=True):
-        if count:
-            warn_input(
-                f"{variable.name} is NaN in {count:,} of the rows where its columns have values, "
-                "and those rows are dropped. If that is meant, filter them out first."
-            )
+class LostValues:
+    """Rows that a term drops, as np.log does those below zero, are not missing by chance.
+
+    Make it before the fit: batches that can be read only once are counted as they pass.
+    """
+
+    def __init__(self, design: FormulaDesign, batches: Batches) -> None:
+        self._computed = [each for each in design.variables() if each.expression.column is None]
+        self._batches, self._counts = batches, np.zeros(len(self._computed), int)
+        if self._computed and not batches.rereadable:
+            batches.watch(self._add)
+
+    def _add(self, table: Table) -> None:
+        self._counts += _count_lost_values(self._computed, table)
+
+    def warn(self, execution: Execution) -> None:
+        counts: Any = self._counts
+        if self._computed and self._batches.rereadable:
+            columns = [name for each in self._computed for name in each.columns()]
+            task = partial(_count_lost_values, self._computed)
+            counts = self._batches.reduce(columns, task, np.add, execution)
+        for variable, count in zip(self._computed, counts, strict=True):
+            if count:
+                warn_input(
+                    f"{variable.name} is NaN in {count:,} of the rows where its columns have "
+                    "values, and those rows are dropped. If that is meant, filter them out first."
+                )
 
 
 def _count_lost_values(variables: list[Variable], table: Table) -> np.ndarray:

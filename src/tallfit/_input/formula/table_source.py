@@ -37,6 +37,10 @@ class TableSource(UserSource):
         return self.batches.local
 
     @property
+    def rereadable(self) -> bool:  # type: ignore[override]
+        return self.batches.rereadable
+
+    @property
     def may_reorder(self) -> bool:  # type: ignore[override]
         return not self.batches.is_whole
 

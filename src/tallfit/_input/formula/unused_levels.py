@@ -31,7 +31,7 @@ def without_unused_levels(
     prepare   makes of the source's blocks those that were fitted
     """
     factors = design.factors()
-    if not factors or not 0 < complete < rows:
+    if not factors or not source.rereadable or not 0 < complete < rows:
         return None
     labelled = PreparedSource(
         replace(source, labels=tuple(each.labels for each in factors)), prepare

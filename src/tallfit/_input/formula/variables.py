@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine.data.column_groups import ColumnGroup, Deferred, read_all
+from ..._engine.data.column_groups import ColumnGroup, Deferred, read_all, width_of
 from ..._engine.data.labels import Labels, crossed
 from ..._errors import FormulaError
 from ..._wording import listing
@@ -17,6 +17,10 @@ from .library import Contrasts, code_factor
 
 #: Stand for a place in a factor's levels.
 NULL, UNUSED = -1, -2
+
+
+class UnseenLevelError(FormulaError):
+    """A factor has a level that it did not learn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +52,25 @@ class Numbers(Variable):
     suffixes: tuple[str, ...]
     precision: float
 
+    def _check_width(self, width: int) -> None:
+        if width != len(self.suffixes):
+            raise FormulaError(
+                f"{self.name} gave {len(self.suffixes)} columns at first, and now gives {width}."
+            )
+
     def column_group(self, table: Table) -> ColumnGroup:
-        if self.expression.column is not None:
-            return table.numbers(self.expression.column)
+        if (column := self.expression.column) is not None:
+            if self.suffixes == ("",):
+                return table.numbers(column)
+            self._check_width(width_of(group := table.matrix(column)))
+            return group
         read, width = self.expression.reader(table), len(self.suffixes)
 
         def make(start: int, stop: int) -> list[np.ndarray]:
             value = read(start, stop)
             value = np.broadcast_to(value, stop - start) if np.isscalar(value) else value
             columns = as_columns(value, self.name)
-            if columns.width != width:
-                raise FormulaError(
-                    f"{self.name} gave {width} columns at first, and now gives {columns.width}."
-                )
+            self._check_width(columns.width)
             return read_all(columns.column_groups, 0, stop - start)
 
         return Deferred(width, make, 8 * width, self.precision)
@@ -118,7 +128,7 @@ class Factor(Variable):
         places |= dict.fromkeys(self.unused if fitted_rows else [], UNUSED)
         found = level_list(labels.levels)
         if unseen := [level for level in found if level not in places]:
-            raise FormulaError(
+            raise UnseenLevelError(
                 f"{self.name} has the level {listing(unseen)}, which the fit has not seen. "
                 f"Its levels are {listing(self.levels)}. Leave out those rows, or fit with them."
             )

@@ -11,9 +11,11 @@ from ..._engine.data.block import Block
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import InputError, InputTypeError
-from ..columns.kinds import is_instance, is_table
+from ..columns.kinds import is_arrow_stream, is_instance, is_table
+from ..columns.list_columns import list_width
 from ..columns.sparse_matrix import is_sparse_matrix
-from ..columns.tables import check_same_index, row_index
+from ..columns.tables import check_same_index, length_of, row_index
+from ..columns.tensors import is_tensor, tensor_array
 from .arguments import make_block
 from .dask_partitions import computed_together
 from .user_source import UserSource
@@ -39,13 +41,15 @@ def errors_in(place: str) -> Iterator[None]:
 def is_flat(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return len(X) > 0 and np.ndim(X[0]) == 0
+    if is_arrow_stream(X) or list_width(X) is not None:
+        return False
     return len(getattr(X, "shape", ())) == 1 or is_instance(X, "pyarrow", "Array", "ChunkedArray")
 
 
 def is_named_row(X: Any) -> bool:
     if isinstance(X, dict) and is_table(X):
-        return any(np.ndim(value) == 0 for value in X.values())
-    return is_instance(X, "pandas", "Series")
+        return any(length_of(value) is None or np.isscalar(value) for value in X.values())
+    return is_instance(X, "pandas", "Series") and list_width(X) is None
 
 
 def _is_bare_row(X: Any, y: Any, like: Schema | None) -> bool:
@@ -61,7 +65,9 @@ def one_row(X: Any) -> Any:
         return {name: np.reshape(value, -1) for name, value in X.items()}
     if is_sparse_matrix(X):
         return X.reshape(1, -1) if X.ndim == 1 else X
-    return X if X is None or is_table(X) or np.ndim(X) == 2 else np.asanyarray(X).reshape(1, -1)
+    if X is None or is_table(X) or list_width(X) is not None or np.ndim(X) == 2:
+        return X
+    return (tensor_array(X, "X") if is_tensor(X) else np.asanyarray(X)).reshape(1, -1)
 
 
 def chunk_block(

@@ -1,4 +1,4 @@
-"""Choosing the Source for the arguments X, y, weights and counts."""
+"""Choosing the Source for arrays, or the Batches for a formula."""
 
 from typing import Any, NamedTuple
 
@@ -6,9 +6,13 @@ import numpy as np
 
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import BlockSource, Source
-from ..columns.kinds import is_dask
+from ..._errors import InputError
+from ..columns.kinds import is_dask, is_instance, is_table
 from .arguments import ArraySource, make_block
+from .batches import Batches, WholeTable
 from .dask_source import dask_source
+from .lazy_tables import ArrowDataset, DaskFrame, PolarsPlan, TableList
+from .open_streams import OpenStream, not_tables
 from .user_source import UserSource
 
 
@@ -30,3 +34,24 @@ def data_sources(
         return Sources(source, source)
     block = make_block(X, y, weights, counts, like, False)
     return Sources(BlockSource(block), ArraySource(arguments, block.schema, block.rows))
+
+
+def as_batches(data: Any) -> Batches:
+    """Of a formula's data."""
+    if is_table(data):
+        return WholeTable(data)
+    if is_instance(data, "polars", "LazyFrame"):
+        return PolarsPlan(data)
+    if is_instance(data, "pyarrow.dataset", "Dataset"):
+        return ArrowDataset(data)
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        return DaskFrame(data)
+    if isinstance(data, list | tuple) and not data:
+        raise InputError(
+            "data is an empty list, so there is nothing to fit. Give it at least one table."
+        )
+    if isinstance(data, list | tuple) and all(map(is_table, data)):
+        return TableList(data)
+    if isinstance(data, str | np.ndarray) or is_dask(data):
+        raise not_tables(data)
+    return OpenStream(data)

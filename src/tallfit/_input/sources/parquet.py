@@ -1,16 +1,32 @@
 """Reading a pyarrow Dataset a little at a time."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
 from typing import Any
 
 
-def _row_group_runs(file: Any, rows: int) -> Iterator[Any]:
-    """A Parquet file as runs of whole row groups, of about this many rows."""
-    starts = accumulate((group.num_rows for group in file.row_groups), initial=0)
-    for _, run in groupby(zip(file.row_groups, starts, strict=False), lambda each: each[1] // rows):
-        yield file.subset(row_group_ids=[group.id for group, _ in run])
+def _runs(files: Iterable[Any], rows: int) -> Iterator[list[Any]]:
+    """Lists of fragments, of about this many rows: small files whole, and large ones in parts."""
+    run: list[Any] = []
+    held = 0
+    for file in files:
+        groups = file.row_groups
+        starts = accumulate((group.num_rows for group in groups), initial=0)
+        for _, pairs in groupby(zip(groups, starts, strict=False), lambda each: each[1] // rows):
+            own = [group for group, _ in pairs]
+            size = sum(group.num_rows for group in own)
+            if run and held + size > rows:
+                yield run
+                run, held = [], 0
+            run.append(
+                file
+                if len(own) == len(groups)
+                else file.subset(row_group_ids=[each.id for each in own])
+            )
+            held += size
+    if run:
+        yield run
 
 
 def _has_own_options(file_format: Any) -> bool:
@@ -43,6 +59,9 @@ def dataset_batches(dataset: Any, columns: list[str], rows: int) -> Iterator[Any
     if not is_parquet:
         yield from dataset.to_batches(**scan, use_threads=False)
         return
-    for file in files:
-        for run in _row_group_runs(file, 2 * rows):
-            yield from run.to_batches(schema=dataset.schema, **scan)
+    for run in _runs(files, 2 * rows):
+        if len(run) == 1:
+            yield from run[0].to_batches(schema=dataset.schema, **scan)
+        else:
+            part = ds.FileSystemDataset(run, dataset.schema, dataset.format, dataset.filesystem)
+            yield part.to_table(columns=columns)

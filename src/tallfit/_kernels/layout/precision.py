@@ -5,6 +5,7 @@ from typing import Any
 from ..._jit import select
 
 FLOAT64_PRECISION, FLOAT32_PRECISION, FLOAT16_PRECISION = 2.0**-45, 2.0**-23, 2.0**-10
+BFLOAT16_PRECISION = 2.0**-7
 
 #: Adding this and taking it away again rounds to a whole number.
 _ROUNDER = 1.5 * 2.0**52

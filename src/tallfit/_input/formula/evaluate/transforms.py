@@ -44,6 +44,8 @@ class TransformInput(NamedTuple):
 
     def state(self, function: Callable[[np.ndarray], np.ndarray], width: int) -> State:
         """The State of the `width` columns that `function` makes from the values."""
+        remedy = "give it its numbers, as in I((x - 5) / 2) or poly(x, 3, raw=True)"
+        self.rows.batches.require_scan(f"what {self.text} learns", remedy)
         state = self.rows.state(
             self.columns, partial(_block, self.text, self.reader, function, width)
         )
@@ -98,6 +100,8 @@ class Scale(Transform):
     ddof: float = 1
 
     def learnt(self, rows: TransformInput) -> Self:
+        if self.center is not True and self.scale is not True:
+            return replace(self, center=self.center or 0.0, scale=self.scale or 1.0)
         state = rows.state(np.asarray, 1)
         (mean,), (spread,) = state.means(), state.spreads()
         origin = mean if self.center is True else self.center or 0.0
