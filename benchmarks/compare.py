@@ -14,6 +14,7 @@ from tallfit._jit import W
 
 from . import figures
 from .measure import Machine, best_times, first_call_seconds, stream_megabytes
+from .memory import peak_table
 from .peers import prepared
 from .report import HEADER, Result, headlines, publish
 from .suites import SUITES
@@ -21,7 +22,7 @@ from .workloads import WORKLOADS
 
 VERSIONS = (
     "numpy scipy numba statsmodels pyfixest polars-ds polars-ols scikit-learn "
-    "scikit-learn-intelex dask pyarrow tabmat within-py"
+    "scikit-learn-intelex dask pyarrow tabmat within-py duckdb h5py zarr"
 )
 
 
@@ -110,6 +111,8 @@ def main():
     if suite == "main" and sys.platform == "linux":
         closing += f" A process that streamed 20 GB peaked at {stream_megabytes(scale):.0f} MB."
     closing += f" The run took {(time.monotonic() - start) / 60:.1f} minutes."
+    if suite == "sources" and sys.platform == "linux":
+        closing += "\n\n" + peak_table(scale)
     print(closing)
 
     if docs:

@@ -18,10 +18,12 @@ HEADLINES = {
     "fit_rolling, 1M x 5, window 250": "`fit_rolling`, 1M x 5, window 250",
 }
 LARGEST = "effects, 10M|^wide.* x 8,000"
+SOURCES = "^(ridge|counts|lm on 600|lm on a DuckDB|fit on [A-Z])"
 SUITES = {
     "quick": f"^({'|'.join(map(re.escape, HEADLINES))})$",
     "dense": "^(fit|fit, κ=1e8), p=(2|13|50|100|400)$",
-    "main": f"^(?!.*({LARGEST}))",
+    "main": f"^(?!.*({LARGEST}|{SOURCES}))",
+    "sources": SOURCES,
     "widest": "^wide.* x 8,000",
     "panels": "effects, 10M",
 }

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.data.column_groups import Deferred, precision_of, read_all
+from ..._engine.passes.threads import default_threads
 from ..._errors import DataChangedError
 from .arrays import Columns, array_columns
 
@@ -40,11 +41,12 @@ def _read(array: Any, *bounds: tuple[int, int]) -> np.ndarray:
 
 
 class _Stretches:
-    """Reads along one axis. A chunk must be decoded whole, so each thread keeps its last ones."""
+    """Reads along one axis. A chunk must be decoded whole, so it is kept until it is used up."""
 
     def __init__(self, array: Any, axis: int, itemsize: int) -> None:
         self._array, self._axis, self._step = array, axis, 0
-        self._held: dict[int, tuple[int, np.ndarray]] = {}
+        #: By their starts: the values, and how much of them is yet to be asked for.
+        self._held: dict[int, tuple[np.ndarray, int]] = {}
         chunks, shape = getattr(array, "chunks", None), array.shape
         if isinstance(chunks, tuple) and axis < len(chunks) and isinstance(chunks[axis], int):
             across = max(math.prod(shape) // max(shape[axis], 1) * itemsize, 1)
@@ -54,24 +56,27 @@ class _Stretches:
     def _uncached(self, start: int, stop: int) -> np.ndarray:
         return _read(self._array, *[(0, self._array.shape[0])] * self._axis, (start, stop))
 
-    def _stretch(self, first: int) -> np.ndarray:
+    def _part(self, first: int, start: int, stop: int) -> np.ndarray:
+        """Of the stretch that begins at `first`."""
+        last = min(first + self._step, self._array.shape[self._axis])
+        own = slice(max(start, first) - first, min(stop, last) - first)
         with _reading:
-            found = [values for start, values in self._held.values() if start == first]
-            self._held.pop(threading.get_ident(), None)
-            last = min(first + self._step, self._array.shape[self._axis])
-            values = found[0] if found else self._uncached(first, last)
-            self._held[threading.get_ident()] = first, values
-            return values
+            values, left = (
+                self._held.pop(first)
+                if first in self._held
+                else (self._uncached(first, last), last - first)
+            )
+            if (left := left - (own.stop - own.start)) > 0:
+                self._held[first] = values, left
+            if len(self._held) > 2 * default_threads():
+                del self._held[next(iter(self._held))]
+        return values[:, own] if self._axis else values[own]
 
     def read(self, start: int, stop: int) -> np.ndarray:
         if not 0 < stop - start <= self._step:
             return self._uncached(start, stop)
-        parts = [
-            self._stretch(first)[
-                (*[slice(None)] * self._axis, slice(max(start - first, 0), stop - first))
-            ]
-            for first in range(start - start % self._step, stop, self._step)
-        ]
+        firsts = range(start - start % self._step, stop, self._step)
+        parts = [self._part(first, start, stop) for first in firsts]
         join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
         return parts[0] if len(parts) == 1 else join(parts, self._axis)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..._engine.data.column_groups import precision_of
+from ..._engine.data.labels import Labels
 from ..._engine.passes.source import Execution
 from ..._engine.passes.threads import run_each
 from ..._errors import FormulaError
@@ -15,6 +16,7 @@ from ..._kernels.layout.precision import FLOAT64_PRECISION
 from ..._wording import listing
 from ..columns.arrays import first_text, is_null
 from ..columns.kinds import Kind, column_kind
+from ..columns.loose_labels import occurring
 from ..columns.tables import Table
 from ..sources.batches import Batches
 from .evaluate.expression import Expression
@@ -149,12 +151,20 @@ def _survey(drafts: dict[int, _Draft], rows: LearningRows, guesses: bool) -> dic
     columns = [name for each in drafts.values() for name in each.parsed.expression.columns.values()]
     if not batches.rereadable:
         return _without_a_pass(drafts, batches)
-    if guesses and all(each.is_factor for each in drafts.values()):
-        first = batches.first(columns)
-        found = first and _findings(drafts, first)
-        if found and not any(each.declared for each in found.values()):
-            return found
+    expressions = [each.parsed.expression for each in drafts.values()]
+    are_factors = all(each.is_factor for each in drafts.values())
+    first = batches.first(columns) if guesses and are_factors else None
+    if first and all(_has_settled(labels_of(each, first)) for each in expressions):
+        return _findings(drafts, first)
+    if are_factors and all(each.column is not None for each in expressions):
+        batches = batches.with_every_value(columns)
     return batches.reduce(columns, partial(_findings, drafts), _merge_findings, rows.execution)
+
+
+def _has_settled(labels: Labels) -> bool:
+    """Whether the levels are several and mixed, so that no more need be expected."""
+    early = occurring(labels.cut(0, len(labels.codes) // 2))
+    return not labels.declared and 1 < len(labels.levels) == len(early.levels)
 
 
 def _without_a_pass(drafts: dict[int, _Draft], batches: Batches) -> dict[int, Any]:

@@ -26,6 +26,10 @@ def batch_rows(columns: list[str]) -> int:
     return max(_BATCH_VALUES // (len(columns) + 8), 1 << 13)
 
 
+def first_with_rows(tables: Iterable[Any]) -> Table | None:
+    return next((each for each in map(Table, tables) if each.rows), None)
+
+
 class Batches(ABC):
     is_whole = False
     #: As for a Source.
@@ -49,6 +53,10 @@ class Batches(ABC):
     def first(self, columns: list[str]) -> Table | None:
         """These columns of the first batch that has rows, if it can be had apart from a pass."""
         return None
+
+    def with_every_value(self, columns: list[str]) -> "Batches":
+        """Perhaps fewer rows, which have all the values that these columns hold."""
+        return self
 
     def watch(self, look: Callable[[Table], None]) -> None:
         """Of batches that are not `rereadable`: have each shown to `look` in their one pass."""
@@ -164,9 +172,7 @@ class Stream(Batches):
         return _StreamedRows(self, partial(self._read, self._checked(columns)), encode)
 
     def first(self, columns: list[str]) -> Table | None:
-        return next(
-            (each for each in map(Table, self._read(self._checked(columns))) if each.rows), None
-        )
+        return first_with_rows(self._read(self._checked(columns)))
 
     def reduce(
         self,

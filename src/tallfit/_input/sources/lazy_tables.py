@@ -9,12 +9,14 @@ from ..._engine.passes.source import Execution
 from ..._extras import check_version
 from ..columns.row_order import require_polars_order
 from ..columns.tables import Table
-from .batches import Batches, Encode, Stream, batch_block, batch_rows
+from .batches import Batches, Encode, Stream, batch_block, batch_rows, first_with_rows
 from .dask_source import DaskSource, reduce_partitions
-from .parquet import dataset_batches
+from .parquet import dataset_batches, telling_files
 from .user_source import UserSource
 
 T = TypeVar("T")
+#: The first batch is read again by the pass, so it is kept short.
+_FIRST_ROWS = 1 << 13
 
 
 class TableList(Stream):
@@ -58,6 +60,12 @@ class ArrowDataset(Stream):
 
     def _read(self, columns: list[str]) -> Iterable[Any]:
         return dataset_batches(self._data, columns, batch_rows(columns))
+
+    def with_every_value(self, columns: list[str]) -> Batches:
+        return ArrowDataset(telling_files(self._data, self._checked(columns)))
+
+    def first(self, columns: list[str]) -> Table | None:
+        return first_with_rows(dataset_batches(self._data, self._checked(columns), _FIRST_ROWS))
 
 
 class DaskFrame(Batches):
