@@ -31,12 +31,11 @@ print(fit.summary())
 print(f"\nNo difference before the event: p = {pretrend.pvalue:.2f}")
 
 if __name__ == "__main__":
-    figure, ax = plt.subplots()
-    ax.errorbar(YEARS[shown], fit.coef, fit.conf_int()[:, 1] - fit.coef, fmt="o", label="estimate")
-    ax.plot(YEARS, truth, ":", label="truth")
+    ax = tallfit.plot.coefficients(fit)
+    ax.plot(YEARS, truth, "k:", label="truth")
     ax.set(xlabel="Year", ylabel="Effect on sales")
     ax.legend()
     if len(sys.argv) > 1:
-        figure.savefig(sys.argv[1])
+        ax.figure.savefig(sys.argv[1])
     else:
         plt.show()
