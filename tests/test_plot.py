@@ -174,3 +174,29 @@ def test_a_plot_reads_the_rows_once(rng, draw):
     fit = tallfit.fit_chunks(lambda: reads.append(1) or [chunk])
     draw(fit)
     assert len(reads) == 2
+
+
+def test_levels_that_would_spoil_the_axis(panel):
+    panel["since"] = np.where(panel.g == "a", -1000, panel.year - 2018)
+    ax = plot.coefficients(tallfit.lm("y ~ i(since, ref=[-1, -1000])", panel))
+    assert -3 < ax.get_xlim()[0] < -2
+    panel["size"] = pd.Categorical(panel.g, ["c", "a", "b"], ordered=True)
+    fits = [tallfit.lm("y ~ i(size)", each) for each in (panel[panel.g != "a"], panel)]
+    assert [each.get_text() for each in plot.coefficients(fits).get_xticklabels()] == [
+        "c",
+        "a",
+        "b",
+    ]
+    assert plot.coefficients([fits[0], tallfit.lm("y ~ i(year)", panel)]).get_xlabel() == "Estimate"
+    assert (
+        len(plot.coefficients(tallfit.lm_groups("y ~ g", panel, "year"), columns="g").collections)
+        == 2
+    )
+
+
+def test_a_curve_that_the_data_does_not_determine_is_not_drawn(panel):
+    with pytest.warns(tallfit.RankWarning):
+        fit = tallfit.lm("y ~ bs(year, df=6)", panel)
+    ax = plot.regression(fit, level=0.995)
+    assert ax.get_xlabel() == "Fitted value"
+    assert ax.get_legend().texts[-1].get_text() == "99.5% prediction"

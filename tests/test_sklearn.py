@@ -129,6 +129,7 @@ def test_ridge_agrees_with_scikit_learn(rng, fit_intercept, shape, alpha):
     for ours in (Ridge(alpha, fit_intercept).fit(X, y, w), streamed):
         assert_allclose(ours.coef_, theirs.coef_)
         assert_allclose(ours.intercept_, theirs.intercept_)
+        assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
         assert ours.predict(X).shape == theirs.predict(X).shape
         assert_allclose(ours.predict(X), theirs.predict(X))
 

@@ -59,7 +59,7 @@ def parquet(scale):
         names = dataset.schema.names
         readers = {
             "only reading the same batches": (
-                partial(dataset_batches, dataset, names, batch_rows(names)),
+                partial(dataset_batches, dataset, names, batch_rows(len(names))),
                 1 / 1.25,
             ),
             "only reading, pyarrow's defaults": (dataset.to_batches, None),

@@ -58,13 +58,13 @@ def regression(fit: Fit, ax: Any = None, level: float = 0.95) -> Any:
             color=LINE,
             alpha=0.25,
             linewidth=0,
-            label=f"{level:.0%} confidence",
+            label=f"{level * 100:g}% confidence",
         )
     if curve.prediction is not None:
         limits = ax.plot(
             curve.grid, np.transpose(curve.prediction), "--", color=LINE, linewidth=0.8
         )
-        limits[0].set_label(f"{level:.0%} prediction")
+        limits[0].set_label(f"{level * 100:g}% prediction")
     ax.legend(loc=drawing.emptiest_corner(ax, x, y), fontsize="small")
     return ax
 
@@ -126,7 +126,7 @@ def _positions(shown: Estimates) -> np.ndarray | None:
     """The places themselves, if they are numbers or dates."""
     places = shown.places
     if all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in places):
-        return np.array(places, float)
+        return np.array(places, float) if np.isfinite(np.array(places, float)).all() else None
     are_dates = all(isinstance(each, datetime.date) for each in places)
     return import_extra("matplotlib.dates", "plot").date2num(places) if are_dates else None
 

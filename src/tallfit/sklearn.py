@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._engine.data.column_groups import read_all
 from ._engine.data.schema import Schema
 from ._errors import InputError, TallfitError
 from ._estimators.minimum_norm import minimum_norm
@@ -16,9 +17,11 @@ from ._extras import import_extra
 from ._fitting.accumulator import Accumulator, unwarned_fit
 from ._fitting.ridge_folds import ridge_cv
 from ._input.columns.kinds import Kind, column_kind, is_dask, is_table
+from ._input.columns.list_columns import list_width
+from ._input.columns.numeric_columns import in_memory
 from ._input.columns.row_order import require_dask_order
 from ._input.columns.sparse_matrix import is_sparse_matrix
-from ._input.columns.tables import Table
+from ._input.columns.tables import Table, as_columns
 from ._input.options import check_alphas
 from ._input.sources.dask_partitions import computed_together
 from ._results.fit import Fit, parts_of
@@ -36,11 +39,22 @@ _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": "numeric"}
 _ANY_X = _AS_GIVEN | {"accept_sparse": "csr"}
 
 
-def _unmasked(values: Any) -> Any:
-    """scikit-learn's checks would ignore the mask."""
-    if not isinstance(values, np.ma.MaskedArray):
+def _plain(values: Any) -> Any:
+    """scikit-learn's checks would ignore a mask, and know neither tensors nor columns of lists."""
+    if list_width(values) is not None or _has_lists(values):
+        columns = as_columns(values, "X")
+        return np.column_stack(read_all(columns.column_groups, 0, columns.rows))
+    if not isinstance(values := in_memory(values, "X"), np.ma.MaskedArray):
         return values
     return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
+
+
+def _has_lists(X: Any) -> bool:
+    with contextlib.suppress(TallfitError):  # duplicate names, which are scikit-learn's to judge
+        if is_table(X) and not isinstance(X, Mapping):
+            table = Table(X, "X")
+            return any(map(table.width, table.names))
+    return False
 
 
 def _frame_columns(X: Any) -> list[Any]:
@@ -81,13 +95,9 @@ def _fold_labels(splitter: Any, X: Any, y: Any) -> np.ndarray:
     return labels
 
 
-def _flat_if_alone(coef: np.ndarray) -> np.ndarray:
-    """scikit-learn's ridge takes a y of one column for a flat one."""
-    return coef[:, 0] if coef.shape[1:] == (1,) else coef
-
-
 class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
     fit_intercept: bool
+    coef_: np.ndarray
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -104,7 +114,7 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _arguments(self, X: Any, y: Any, weights: Any, first: bool) -> tuple[Any, Any, Any]:
         """Checked as scikit-learn would, and ready for tallfit."""
-        X, y, weights = map(_unmasked, computed_together(X, y, weights))
+        X, y, weights = map(_plain, computed_together(X, y, weights))
         if columns := _frame_columns(X):
             y = validate_data(self, X, y, reset=first, skip_check_array=True)[1]
             y = check_array(y, input_name="y", ensure_2d=False, **_AS_GIVEN)
@@ -121,6 +131,11 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         is_named = names and not is_sparse_matrix(X)
         return dict(zip(names, columns or X.T, strict=True)) if is_named else X, y, weights
 
+    def _keep_ridge(self, coef: np.ndarray) -> None:
+        """scikit-learn's ridge has flat coefficients for a y of one column."""
+        self._keep(coef)
+        self.coef_ = self.coef_[0] if coef.shape[1:] == (1,) else self.coef_
+
     def _keep(self, coef: np.ndarray) -> None:
         """`coef` is shaped as a Fit's."""
         has_intercept = len(coef) > self.n_features_in_  # as it was for the first rows
@@ -131,7 +146,7 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if is_dask(X):
             require_dask_order([X], "A result for each row")
-        X = validate_data(self, _unmasked(X), reset=False, **_ANY_X)
+        X = validate_data(self, _plain(X), reset=False, **_ANY_X)
         with np.errstate(invalid="ignore"):
             predictions = X @ self.coef_.T + self.intercept_
         if not np.isfinite(predictions).all():  # cheaper than looking through X first
@@ -233,7 +248,7 @@ class Ridge(_StreamingModel):
         if len(alphas) > 1:
             self._keep(np.column_stack([fit.target(j).ridge(alphas[j]).coef for j in range(m)]))
         else:
-            self._keep(_flat_if_alone(fit.ridge(alphas[0]).coef))
+            self._keep_ridge(fit.ridge(alphas[0]).coef)
 
 
 class RidgeCV(_LinearModel):
@@ -272,6 +287,6 @@ class RidgeCV(_LinearModel):
             folds = _fold_labels(check_cv(folds), np.empty((len(y), 0)), y)
         options = {"folds": folds, "intercept": self.fit_intercept, "weights": weights}
         best: Any = ridge_cv(X, y, self.alphas, **options)
-        self._keep(_flat_if_alone(best.coef))
+        self._keep_ridge(best.coef)
         self.alpha_, self.cv_mse_, self.best_score_ = best.alpha, best.cv_mse, -best.cv_mse.min()
         return self

@@ -207,3 +207,19 @@ def test_bad_folds_and_rows(rng, make):
     assert_allclose(
         best.cv_mse, tallfit.ridge_cv(X[kept], y[kept], [1, 2], folds=labels[kept]).cv_mse
     )
+
+
+@pytest.mark.parametrize("alpha", [1e-28, 1e-26, 1e-24, 1e-22, 1e-20, 1e-16, 1e-12])
+def test_a_slight_penalty_on_dependent_columns(rng, alpha):
+    X, y = rng.normal(size=(10, 30)) * np.logspace(-3, 3, 30), rng.normal(size=10)
+    ridge = tallfit.fit(X, y, intercept=False).ridge(alpha)
+    coef = exact_ridge(X, y, alpha, intercept=False)[0].astype(float)
+    assert_allclose(ridge.coef, coef, atol=1e-8 * np.abs(coef).max())
+    assert ridge.df <= 10
+
+
+def test_huge_dependent_columns_beside_a_small_one(rng):
+    a, b = rng.integers(-(10**12), 10**12, (2, 50)).astype(float)
+    X = np.column_stack([a, b, a + b, rng.normal(size=50)])
+    y = a / 1e12 + rng.normal(size=50)
+    assert_allclose(tallfit.fit(X, y).ridge(1).coef, exact_ridge(X, y, 1)[0].astype(float), 1e-11)

@@ -243,7 +243,7 @@ def test_nested_fits(rng):
         assert_allclose(own.statistic, truth.statistic, 1e-7)
 
 
-@pytest.mark.parametrize("bad", [-1, 0.5, np.inf, 1e17])
+@pytest.mark.parametrize("bad", [-1, 0.5, np.inf, 1e17, 2**62])
 @pytest.mark.parametrize("weights", [None, [1, 1, 1, 0, 1, 1]])
 def test_a_bad_count_is_named(bad, weights):
     counts = np.array([1, 2, 3, bad, 1, 1])

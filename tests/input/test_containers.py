@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import ordinary
@@ -16,6 +17,7 @@ from results_alike import assert_results_alike
 
 import tallfit
 from tallfit import InputError, InputTypeError
+from tallfit._input.sources.dispatch import as_batches
 
 
 class Sliced:
@@ -243,3 +245,50 @@ def test_lists_in_tables_and_their_nulls(rng, library):
         tallfit.lm("y ~ np.abs(e)", table)
     with pytest.raises(InputTypeError, match="fixed size"):
         tallfit.fit(as_table(library, {"e": X.tolist()}), y)
+
+
+@pytest.mark.parametrize("kind", ["sliced", "dlpack", "zarr"])
+def test_labels_times_and_single_columns(rng, kind):
+    hold = {"sliced": Sliced, "dlpack": Tensor}.get(kind) or pytest.importorskip("zarr").array
+    (X, y), g, h = ordinary(rng), np.arange(200) % 7, np.arange(200) // 20
+    for call in (
+        lambda own: tallfit.fit(X, y, absorb=[own(g), own(h)]).stderr,
+        lambda own: tallfit.fit(X, y).robust("cluster", groups=(own(g), own(h))).stderr,
+        lambda own: tallfit.fit_groups(X, y, own(g)).predict(X, own(g)),
+        lambda own: tallfit.fit_rolling(X, y, 2, times=own(h)).coef,
+        lambda own: tallfit.ridge_cv(X, y, [1, 2], folds=own(g)).cv_mse,
+        lambda own: tallfit.lm("y ~ C(g)", {"y": own(y), "g": own(g)}).predict(own(g)),
+    ):
+        assert_allclose(call(hold), call(np.asarray))
+
+
+def test_the_estimators_take_every_container(rng, hold):
+    X, y = ordinary(rng)
+    expected = tallfit.sklearn.Ridge().fit(X, y).predict(X)
+    for held in (hold(X), pl.DataFrame({"e": X[:, :2], "x": X[:, 2]})):
+        assert_allclose(tallfit.sklearn.Ridge().fit(held, y).predict(held), expected)
+
+
+def test_the_masks_of_slices_count_everywhere(rng):
+    X, y = ordinary(rng, 50, 1)
+    held = Sliced(np.ma.masked_equal(np.arange(50.0), 7))
+    assert tallfit.fit(held, y, missing="drop").n_dropped == 1
+    for call in (
+        lambda: tallfit.sklearn.LinearRegression().fit(X, held),
+        lambda: tallfit.fit_rolling(X, y, 9, times=held),
+    ):
+        with pytest.raises(InputError, match="row 7"):
+            call()
+
+
+def test_a_tensor_whose_sign_is_pending(rng):
+    X, y = ordinary(rng)
+    held = pytest.importorskip("torch").tensor(X * 1j).conj().imag
+    assert_allclose(tallfit.fit(held, y).coef, tallfit.fit(-X, y).coef)
+
+
+def test_batches_of_long_lists_have_few_rows(tmp_path):
+    values = np.zeros((40_000, 500), np.float32)
+    pq.write_table(pa.table({"e": in_lists(values)}), tmp_path / "e.parquet")
+    sizes = as_batches(ds.dataset(tmp_path)).reduce(["e"], lambda table: table.rows, max, None)
+    assert sizes < 10_000

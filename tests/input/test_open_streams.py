@@ -19,8 +19,8 @@ from tallfit import DataChangedError, FormulaError, InputError, InputWarning, No
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in ("lazy_tables", "open_streams"):
-        monkeypatch.setattr(f"tallfit._input.sources.{module}.batch_rows", lambda columns: 64)
+    for module in ("lazy_tables", "table_iterators"):
+        monkeypatch.setattr(f"tallfit._input.sources.{module}.batch_rows", lambda values: 64)
 
 
 @pytest.fixture
@@ -108,11 +108,12 @@ def test_a_second_pass_is_refused_and_no_row_is_lost(frame, formula):
     with pytest.raises(FormulaError, match=r"only once.*function that opens it afresh"):
         tallfit.lm(formula, stream)
     assert tallfit.lm("y ~ z", stream).nobs == 600
-    for stream in (generator(frame), csv_chunks(frame)):
+    for stream in (generator(frame), csv_chunks(frame), map(pd.DataFrame, generator(frame))):
         with pytest.raises(FormulaError, match="only once"):
             tallfit.lm(formula, stream)
-        with pytest.raises(InputError, match="taken the first rows"):
-            tallfit.lm("y ~ z", stream)
+        for again in (stream, lambda stream=stream: stream):
+            with pytest.raises(InputError, match="taken the first rows"):
+                tallfit.lm("y ~ z", again)
 
 
 def test_a_stream_that_only_seems_to_start_again(frame):
@@ -120,6 +121,12 @@ def test_a_stream_that_only_seems_to_start_again(frame):
     for data in (lambda: stream, Exporter(reader(frame))):
         with pytest.raises(DataChangedError, match="600 rows, and has 0"):
             tallfit.lm("y ~ scale(x)", data)
+    frame.loc[:100, ["x", "g"]] = None
+    chunks = csv_chunks(frame)
+    assert tallfit.lm("y ~ x", lambda: chunks).nobs == frame.x.count()
+    chunks = csv_chunks(frame)
+    with pytest.raises(DataChangedError):
+        tallfit.lm("y ~ g", lambda: (each for each in chunks))
 
 
 def test_lost_values_are_counted_in_the_one_pass(frame):
@@ -186,3 +193,53 @@ def test_streams_with_no_rows(frame):
             tallfit.lm("y ~ x", data)
     with pytest.raises(tallfit.InputTypeError, match="lm"):
         tallfit.fit(relation(frame), frame.y)
+    assert tallfit.lm("y ~ x", frame).predict(iter([frame[:0]])).shape == (0,)
+
+
+def test_dtypes_that_drift_from_chunk_to_chunk(frame):
+    frame = frame.assign(x=frame.z.astype("f4"), s=3 * frame.z.astype("f4"))
+    chunks = [frame[:50].assign(x=frame.z, s=3 * frame.z), frame[50:]]
+    with pytest.warns(tallfit.RankWarning):
+        assert tallfit.lm("y ~ I(2 * x) + I(2 * s)", lambda: chunks).aliased[2]
+    with pytest.raises(FormulaError, match=r"batch 1, column 'x'.*one dtype"):
+        tallfit.lm("y ~ I(2 * x) + I(2 * s)", iter(chunks))
+    frame["id"] = [*frame.firm.astype(str)[:-1], "A7"]
+    for formula in ("y ~ I(id == '3')", "y ~ C(id)"):
+        for data in (lambda: csv_chunks(frame), list(csv_chunks(frame))):
+            with pytest.raises(FormulaError, match="one dtype"):
+                tallfit.lm(formula, data)
+
+
+def test_a_listed_level_with_no_rows_is_warned_of(frame):
+    with pytest.warns(tallfit.RankWarning), pytest.warns(InputWarning, match="reference"):
+        tallfit.lm("y ~ C(g, levels=['a', 'b', 'c', 'd'])", reader(frame[:500]))
+
+
+@pytest.mark.parametrize("formula", ["y ~ xx", "y ~ bs(x, df=4)", "y ~ I(1 / (firm - 3))"])
+def test_an_error_leaves_the_connection_free(formula):
+    rows = (
+        pytest.importorskip("duckdb")
+        .connect()
+        .sql("SELECT random() y, random() x, range % 9 firm FROM range(3000000)")
+    )
+    with pytest.raises(InputError) as kept:
+        tallfit.lm(formula, rows)
+    assert kept.traceback
+    assert tallfit.lm("y ~ x", rows).nobs == 3_000_000
+
+
+def test_weights_of_new_rows_that_can_be_read_once(frame):
+    fit, stream = tallfit.lm("y ~ z", frame, weights="c"), reader(frame)
+    with pytest.raises(InputError, match="weights as values"):
+        fit.predict_interval(stream)
+    assert_allclose(
+        fit.predict_interval(stream, weights=2).upper, fit.predict_interval(frame).upper
+    )
+
+
+def test_files_whose_constants_differ_only_in_their_unit(tmp_path):
+    for unit in ("us", "ms"):
+        columns = {"y": [1.0, 2, 4], "k": pa.array([1000] * 3, pa.timestamp(unit))}
+        pq.write_table(pa.table(columns), tmp_path / f"{unit}.parquet")
+    data = ds.dataset([tmp_path / "us.parquet", tmp_path / "ms.parquet"])
+    assert tallfit.lm("y ~ C(k)", data).rank == 2

@@ -110,6 +110,8 @@ def test_terms_are_found_however_they_are_spelt(data):
     assert_allclose(chosen.rss, tallfit.lm("y ~ a + I(z**2)", data).rss)
     assert fit.contrast("I(z**2)") == fit.contrast({"I(z ** 2)": 1})
     assert fit.contrast("2*I(z**2) = 0") == fit.contrast({"I(z ** 2)": 2})
+    spelt = 'C(a,contr.treatment(base="q"))[T.p] - `odd name` = 1'
+    assert fit.contrast(spelt) == fit.contrast({1: 1, "odd name": -1}, 1)
     for call in (fit.contrast, fit.partial_out):
         with pytest.raises(InputError, match="has 2 columns"):
             call(factor)
@@ -125,15 +127,20 @@ def test_constraints(data):
         ("x = z = 0", [{"x": 1, "z": -1}, "z"], 0),
         ("x=-1e-3, Intercept", ["x", "Intercept"], [-1e-3, 0]),
         ("(x + `z`) / 2 == 1 - a[T.r]", [{"x": 0.5, "z": 0.5, "a[T.r]": 1}], 1),
+        ("x, a = 0", ["x", "a"], 0),
+        (" + ".join(["x"] * 1100), "x", 0),
         (["a", "x - -z * 3"], ["a[T.q]", "a[T.r]", {"x": 1, "z": 3}], 0),
     ]:
         assert_allclose(fit.wald(text).statistic, fit.wald(A, b).statistic)
     assert fit.contrast("x - z = 1") == fit.contrast({"x": 1, "z": -1}, 1)
+    assert_allclose(fit.contrast("x + 1").conf_int(), fit.conf_int()[1] + 1)
     for text, message in [
         ("x * z", "linear"),
         ("x / 0", "linear"),
         ("x =", "linear"),
-        ("x - zz", "no column 'zz'"),
+        ("x - zz", "no column or term 'zz'"),
+        ("x - a[T.p]", r"no column or term 'a\[T.p\]'"),
+        ("x - a", "has 2 columns"),
         ("x - x", "all zeros"),
         ("x = 1e999", "finite"),
         ("x, z", "Call wald"),
@@ -193,6 +200,9 @@ def test_side_by_side_tables(data):
     assert "s" not in rows
     assert (rows["b"], rows["Observations"]) == (["-", "x"], ["120", "120"])
     assert rows["S.E. type"] == ["classical", "clustered, 3 groups"]
+    third = tallfit.lm("y ~ x | I(w + w)", data).robust("cluster", groups="a")
+    cells = maketables.ETable([third], model_stats=["n_clusters"]).df
+    assert cells.to_numpy()[1:, 0].tolist() == ["x", "3"]
     assert "<script>" not in table.make(type="gt").as_raw_html()
     with pytest.raises(InputError, match="target"):
         maketables.ETable([tallfit.lm("y + z ~ x", data)])

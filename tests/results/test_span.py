@@ -36,7 +36,7 @@ def test_an_empty_cell(rng, stable_method):
         assert_allclose(outside(fit.predict, rows, count=2), expected)
     for each in (fit.robust("HC1"), pickle.loads(pickle.dumps(fit))):
         interval = outside(each.predict_interval, new, "confidence", count=2)
-        for values in vars(interval).values():
+        for values in interval.to_dict().values():
             assert_array_equal(np.isnan(values), np.isnan(expected))
     assert_allclose(fit.predict(data), fit.fitted())
 

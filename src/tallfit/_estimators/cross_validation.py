@@ -8,7 +8,8 @@ import numpy as np
 
 from .._engine.data.state import State
 from .._engine.linalg.factorisation import Unshifted
-from .ridge import Misfit, ridge_path
+from .misfit import Misfit
+from .ridge import ridge_path
 
 #: An eigendecomposition costs about as much as this many factorisations.
 _SPECTRAL_ALPHAS = 8

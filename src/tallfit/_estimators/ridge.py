@@ -11,6 +11,10 @@ from .._kernels import tuning
 from .minimum_norm import minimum_norm
 from .ols import least_squares
 
+#: Below this share of the largest column, the root of a penalty leaves the sums' rounding to divide
+#: an effect among dependent columns. Any penalty would divide it as the least norm does.
+_SLIGHT = 2.0**-26
+
 
 class RidgePath(NamedTuple):
     """For each alpha: coefficients x targets, and the trace of the hat matrix."""
@@ -29,38 +33,22 @@ def ridge_path(
     given = state.unrounded()
     is_shared = not tuning.is_worth_sharing_solve(state.k, state.schema.m)
 
+    with np.errstate(all="ignore"):
+        slight = (_SLIGHT * state.norms()[: state.schema.p].max(initial=0.0)) ** 2
+    has_slight = any(0 < alpha < slight for alpha in alphas)
+    plain = least_squares(given, intercept, threads) if has_slight else None
+
     def solve(alpha: float) -> tuple[np.ndarray, float]:
         sums = given.penalised(alpha) if alpha else state
         estimate = least_squares(sums, intercept, 1 if is_shared else threads)
         shrunk = np.nansum((estimate.unit_stderr[int(intercept) :] * np.sqrt(alpha)) ** 2)
-        return minimum_norm(estimate, intercept), max(float(estimate.rank - shrunk), intercept)
+        coef, df = minimum_norm(estimate, intercept), max(float(estimate.rank - shrunk), intercept)
+        if plain and 0 < alpha < slight:
+            return minimum_norm(plain, intercept, coef), min(df, float(plain.rank))
+        return coef, df
 
     is_long = (
         len(alphas) * tuning.member_nanoseconds(state.k, state.schema.m) > tuning.INLINE_NANOSECONDS
     )
     coef, df = zip(*run_each(solve, alphas, threads if is_shared and is_long else 1), strict=True)
     return RidgePath(np.array(coef), np.array(df, float))
-
-
-class Misfit:
-    """The residual norms that any slopes would leave in a State's rows.
-
-    They are put together from orthogonal parts: expanding the square would lose half the digits.
-    """
-
-    def __init__(self, state: State, threads: int | None) -> None:
-        estimate = least_squares(state.unrounded(), True, threads)
-        self._state, self._least = state, np.atleast_1d(estimate.residual_norm)
-        self._triangle, self._effects = estimate.basis.triangle[1:], estimate.basis.effects[1:]
-
-    def norms(self, slopes: np.ndarray, through: State | None) -> np.ndarray:
-        """alphas x targets, of fits that pass `through` a State's mean, or else the origin.
-
-        slopes  alphas x p x targets
-        """
-        state, p = self._state, self._state.schema.p
-        means = state.means_from(through) if through else state.means()
-        at_mean = (means[p:] - means[:p] @ slopes) * state.root_total_weight
-        parts = self._effects[:, None] - np.tensordot(self._triangle, slopes, (1, 1))
-        unit = np.abs(parts).max(axis=0, initial=np.finfo(float).tiny)
-        return np.hypot(np.hypot(self._least, at_mean), np.linalg.norm(parts / unit, axis=0) * unit)

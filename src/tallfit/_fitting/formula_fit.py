@@ -53,7 +53,7 @@ def lm(
             state = required_state(ready, options)
             model = Model(least_squares, state, design, options, kept if kept.rereadable else None)
         state, prepare = model.state, model.within.absorption.within if model.within else as_it_is
-        signs = bool(state.dropped and state.nobs), bool(model.aliased.any())
-        return Attempt(model, state.tally.rows, state.nobs, *signs, prepare)
+        has_dropped, is_aliased = bool(state.dropped and state.nobs), bool(model.aliased.any())
+        return Attempt(model, state.tally.rows, state.nobs, has_dropped, is_aliased, prepare)
 
     return checked_fit(learn_and_fit(parsed, batches, weighing, options.execution, fitting))

@@ -15,9 +15,8 @@ from .._input.formula.lost_values import LostValues
 from .._input.formula.parse.parsing import ParsedFormula, parse
 from .._input.formula.table_source import TableSource
 from .._input.formula.unused_levels import without_unused_levels
-from .._input.formula.variables import UnseenLevelError
 from .._input.formula.weighing import Weighing
-from .._input.sources.batches import Batches
+from .._input.sources.batches import Batches, WrongGuessError
 
 T = TypeVar("T")
 
@@ -48,7 +47,8 @@ def parsed_formula(formula: str, batches: Batches, *labels: Any) -> ParsedFormul
     Any of `labels` that name columns are no part of a `.` in the formula.
     """
     caller, apart = calling_frame()[0], [each for each in labels if isinstance(each, str)]
-    return parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals), apart)
+    with batches.released_on_error():
+        return parse(formula, batches.names, ChainMap(caller.f_locals, caller.f_globals), apart)
 
 
 def learn_and_fit(
@@ -64,22 +64,26 @@ def learn_and_fit(
     def attempt(design: FormulaDesign) -> Attempt[T]:
         return fitting(design.source(cached, weighing), design.source(batches, weighing), design)
 
-    # As a rule the first batch has every level, which spares a pass.
-    design, found = None, None
-    if batches.has_schema and batches.rereadable:
-        with suppress(FormulaError):  # such as for a reference level that comes later
-            design = learn(formula, rows, guesses=True)
-    if design:
-        with suppress(UnseenLevelError):
-            lost, found = LostValues(design, cached), attempt(design)
-    if design is None or found is None:
-        design = learn(formula, rows)
+    def fit_to(design: FormulaDesign) -> T:
         lost, found = LostValues(design, cached), attempt(design)
-
-    if found.may_have_dropped:
-        lost.warn(execution)
-    if found.is_aliased:
+        if found.may_have_dropped:
+            lost.warn(execution)
         source, counts = design.source(cached, weighing), (found.complete, found.rows)
-        if narrower := without_unused_levels(design, source, *counts, execution, found.prepare):
-            found = attempt(narrower)
-    return found.result
+        narrower = found.is_aliased and without_unused_levels(
+            design, source, *counts, execution, found.prepare
+        )
+        return (attempt(narrower) if narrower else found).result
+
+    with batches.released_on_error():
+        if guessed := _guessed_design(formula, rows):
+            with suppress(WrongGuessError):
+                return fit_to(guessed)
+        return fit_to(learn(formula, rows))
+
+
+def _guessed_design(formula: ParsedFormula, rows: LearningRows) -> FormulaDesign | None:
+    """As a rule the first batch shows every level and dtype, which spares a pass."""
+    try:
+        return learn(formula, rows, guesses=True) if rows.batches.is_worth_guessing else None
+    except FormulaError:  # as for a reference level that comes later
+        return None

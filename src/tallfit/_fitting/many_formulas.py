@@ -10,6 +10,7 @@ from .._estimators.many.groups import Groups
 from .._estimators.many.keyed_groups import solve_keyed, sum_by_key
 from .._estimators.many.partition import SolveOptions
 from .._input.columns.group_keys import GroupKeys, in_order
+from .._input.columns.kinds import is_table
 from .._input.design import coefficient_names
 from .._input.formula.formula_design import FormulaDesign
 from .._input.formula.table_source import TableSource
@@ -111,16 +112,12 @@ def lm_groups(
 
     The members share their columns, so a level that one lacks is aliased there.
     """
-    options, batches = (
-        check_options(True, missing=missing, threads=threads, progress=progress),
-        as_batches(data),
-    )
+    options = check_options(True, missing=missing, threads=threads, progress=progress)
+    is_whole = is_table(data)
     fitting = (
-        _in_memory(lambda problem: problem.groups(groups))
-        if batches.is_whole
-        else _in_batches(groups)
+        _in_memory(lambda problem: problem.groups(groups)) if is_whole else _in_batches(groups)
     )
-    return _fits(formula, batches, Weighing(weights, counts), options, fitting, groups)
+    return _fits(formula, as_batches(data), Weighing(weights, counts), options, fitting, groups)
 
 
 def lm_rolling(
@@ -140,12 +137,12 @@ def lm_rolling(
 
     Transforms such as `scale` are learnt from all the rows, later ones too.
     """
-    options, batches = check_options(True, missing=missing, threads=threads), as_batches(data)
-    if not batches.is_whole:
+    options = check_options(True, missing=missing, threads=threads)
+    if not is_table(data):
         raise InputTypeError(
             "lm_rolling needs one table in memory, as its result has a fit for each row. "
             "Call .collect(), .compute() or .to_table() first, or concatenate the tables."
         )
     reach = Reach(window, times, halflife, min_rows, groups)
     fitting = _in_memory(lambda problem: problem.windows(reach))
-    return _fits(formula, batches, Weighing(weights), options, fitting, groups, times)
+    return _fits(formula, as_batches(data), Weighing(weights), options, fitting, groups, times)

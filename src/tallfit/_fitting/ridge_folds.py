@@ -28,7 +28,7 @@ def _fold_states(source: UserSource, folds: Any, options: Options) -> list[State
         if 0 < rows < count:
             raise InputError(f"folds is {count}, and there are {rows} rows. Use fewer folds.")
         return states_by_fold(placed, in_runs(rows, count), options.drops, options.execution)
-    if isinstance(folds, str) or not hasattr(folds, "__len__"):
+    if isinstance(folds, str) or not (hasattr(folds, "__len__") or hasattr(folds, "shape")):
         raise InputTypeError(f"folds must be a number, or a label for each row, not {folds!r}.")
     labelled = source.with_labels({"folds": folds}, source.counted()[0])
     return states_by_fold(labelled, by_label, options.drops, options.execution)

@@ -12,9 +12,9 @@ from .._engine.passes.source import BlockSource, PreparedSource, Source
 from .._errors import InputError
 from .._lazy import lazy
 from .._wording import listing
-from .columns.kinds import is_dask, is_table
+from .columns.kinds import is_dask, is_table, row_index
 from .columns.sparse_matrix import is_sparse_matrix
-from .columns.tables import Table, check_same_index, row_index
+from .columns.tables import Table, check_same_index
 from .label_arguments import effect_columns, table_columns
 from .sources.arguments import NO_TARGET, make_block
 from .sources.chunks import chunk_source, is_flat, is_named_row, one_row

@@ -5,25 +5,21 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError, InputTypeError
-from .columns.kinds import is_dask, is_dask_frame, is_table
+from .columns.kinds import is_dask, is_dask_frame, is_table, series_name
 from .columns.tables import Table, check_unique
 
 #: A longer list of the wrong length is more likely labels than columns or their names.
 _MOST_NAMES = 4
 
 
-def _is_column(value: Any) -> bool:
-    return is_dask(value) or (not isinstance(value, str | bytes) and np.ndim(value) > 0)
+def is_column(value: Any) -> bool:
+    if is_dask(value) or len(getattr(value, "shape", ())):
+        return True
+    return not isinstance(value, str | bytes) and np.ndim(value) > 0
 
 
 def _is_matrix(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] <= _MOST_NAMES
-
-
-def _own_name(column: Any) -> str | None:
-    name = getattr(column, "name", None)
-    is_task_name = is_dask(column) and not is_dask_frame(column)
-    return None if name is None or name == "" or is_task_name else str(name)
 
 
 def table_columns(given: Any, where: str) -> dict[str, Any] | None:
@@ -42,7 +38,7 @@ def label_columns(given: Any, where: str, rows: int) -> list[Any]:
     if _is_matrix(given):
         return list(given.T)
     is_short = isinstance(given, tuple | list) and rows != len(given) <= _MOST_NAMES
-    is_pair = isinstance(given, tuple) and 0 < len(given) <= 2 and _is_column(given[0])
+    is_pair = isinstance(given, tuple) and 0 < len(given) <= 2 and is_column(given[0])
     return list(given) if is_short or is_pair else [given]
 
 
@@ -50,10 +46,10 @@ def _effect_list(absorb: Any, rows: int | None, count: int | None) -> list[Any]:
     if _is_matrix(absorb):
         return list(absorb.T)
     if not isinstance(absorb, tuple | list):
-        return [absorb] if count is None or _is_column(absorb) else [[absorb]]
+        return [absorb] if count is None or is_column(absorb) else [[absorb]]
     if not absorb or len(getattr(absorb[0], "shape", ())):
         return list(absorb)
-    if _is_column(absorb[0]):  # columns; or labels that are tuples
+    if is_column(absorb[0]):  # columns; or labels that are tuples
         are_labels = isinstance(absorb, list) and len(absorb) == (rows or len(absorb))
         return [absorb] if are_labels and (count or 1) == 1 else list(absorb)
     if count is None:  # names, which are refused
@@ -72,7 +68,7 @@ def effect_columns(absorb: Any, rows: int | None, count: int | None = None) -> d
     """
     if not (named := table_columns(absorb, "absorb")):
         columns = _effect_list(absorb, rows, count) if named is None else []
-        names = [_own_name(each) or f"effect{j + 1}" for j, each in enumerate(columns)]
+        names = [series_name(each) or f"effect{j + 1}" for j, each in enumerate(columns)]
         check_unique(names, "absorb")
         named = dict(zip(names, columns, strict=True))
     if not named:

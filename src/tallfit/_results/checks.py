@@ -43,7 +43,10 @@ def check_model(model: Model) -> None:
 def require_rows(model: Model) -> None:
     state = model.state
     if not state.nobs:
-        causes = {"a missing value": state.dropped, "zero weight": state.tally.rows - state.dropped}
+        causes = {
+            "a missing value": state.dropped,
+            "zero weight or count": state.tally.rows - state.dropped,
+        }
         told = " and ".join(f"{count} have {cause}" for cause, count in causes.items() if count)
         empty = _empty_columns(model) if state.dropped else []
         advice = (

@@ -22,7 +22,8 @@ from .inference import hypotheses, nesting, prediction
 from .inference.covariance import Covariance
 from .inference.sandwich import robust_covariance
 from .inference.term_tests import Anova, analyse_variance
-from .model import Model, position_in
+from .model import Model
+from .naming import position_in
 from .ridge_fit import RidgeFit
 
 
@@ -80,7 +81,7 @@ class Fit(Immutable, Publishable):
     def terms(self) -> dict[str, list[str]]:
         """Each term's columns, by name. The intercept is not among them."""
         names = self._model.names
-        return {term: [names[j] for j in own] for term, own in self._model.terms.items()}
+        return {term: [names[j] for j in own] for term, own in self._model.naming.terms.items()}
 
     @lazy
     def coef(self) -> np.ndarray:
@@ -279,7 +280,7 @@ class Fit(Immutable, Publishable):
         model = self._model
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             columns = [columns]
-        chosen = [position for each in columns for position in model.positions(each)]
+        chosen = [position for each in columns for position in model.naming.positions(each)]
         if len(set(chosen)) < len(chosen):
             raise InputError("select was given a column twice. List each one once.")
         selected = model.subset(chosen, list(range(model.state.schema.m)), self._flat)
@@ -378,7 +379,7 @@ class Fit(Immutable, Publishable):
 
     def partial_out(self, column: int | str) -> np.ndarray:
         """That column's residual on all the other kept columns; zeros if it is aliased."""
-        return geometry.partial_out(self._model, self._model.position(column))
+        return geometry.partial_out(self._model, self._model.naming.position(column))
 
     # Tests
 

@@ -1,6 +1,5 @@
 """A Model: an Estimate and its State, with what its columns mean and where its rows are."""
 
-import numbers
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,8 +19,9 @@ from .._input.design import Design, coefficient_names
 from .._input.options import Options
 from .._input.sources.user_source import UserSource
 from .._lazy import lazy
-from .._wording import listing, suggestion
+from .._wording import listing
 from . import statistics
+from .naming import Naming
 
 
 class Origin(NamedTuple):
@@ -131,38 +131,8 @@ class Model:
         return float(values[0]) if values.ndim == 1 else values[..., 0]
 
     @lazy
-    def terms(self) -> dict[str, list[int]]:
-        """Where each term's columns stand in `names`."""
-        terms: dict[str, list[int]] = {}
-        for position, term in zip(self.positions_of_columns(), self.design.terms(), strict=True):
-            terms.setdefault(term, []).append(position)
-        return terms
-
-    def find(self, text: str) -> list[int] | None:
-        """The positions of the column of this name, or else of such a term."""
-        if text in self.names:
-            return [self.names.index(text)]
-        return self.terms.get(text) or self.terms.get(self.design.term_spelt(text) or "")
-
-    def positions(self, key: Any) -> list[int]:
-        """Of a term, or of a column that is given by name or by index."""
-        if not isinstance(key, str):
-            return [position_in(self.names, key, "column")]
-        if (found := self.find(key)) is None:
-            hint = suggestion(key, dict.fromkeys([*self.terms, *self.names]))
-            raise InputError(f"The fit has no column or term {key!r}. {hint}")
-        return found
-
-    def position(self, column: Any) -> int:
-        """The same, where only one column will do."""
-        first, *rest = found = self.positions(column)
-        if rest:
-            names = [self.names[each] for each in found]
-            raise InputError(
-                f"{column!r} has {len(names)} columns, and this takes one. Name one of "
-                f"{listing(names)}; or, to test them together, call wald."
-            )
-        return first
+    def naming(self) -> Naming:
+        return Naming(self.names, self.design)
 
     def positions_of_columns(self) -> range:
         """Where X's columns stand in `names`."""
@@ -249,22 +219,3 @@ class Model:
     def prediction_map(self) -> RowMap:
         by_level, m = self.level_terms(True, False), self.state.schema.m
         return RowMap(self.state, None, self.basis.predictor, by_level=by_level, predictions=m)
-
-
-def position_in(names: list[str], key: Any, noun: str) -> int:
-    if isinstance(key, str):
-        if key not in names:
-            raise InputError(f"The fit has no {noun} {key!r}. {suggestion(key, names)}")
-        return names.index(key)
-    is_index = isinstance(key, numbers.Integral) and not isinstance(key, bool)
-    if not is_index or not -len(names) <= key < len(names):
-        hint = f" For the one of that name, write {str(key)!r}." if str(key) in names else ""
-        raise InputError(
-            f"A {noun} is a name or an index from 0 to {len(names) - 1}, not {key!r}.{hint}"
-        )
-    if str(key) in names and names[key] != str(key):
-        raise InputError(
-            f"{key} could mean two {noun}s. Write {str(key)!r} for the one of that name, or "
-            f"{names[key]!r} for the one at that index."
-        )
-    return int(key) % len(names)

@@ -7,7 +7,8 @@ import numpy as np
 from .._engine.data.state import State
 from .._engine.passes.later_pass import collect_rows
 from .._engine.passes.row_map import RowMap
-from .._estimators.ridge import Misfit, ridge_path
+from .._estimators.misfit import Misfit
+from .._estimators.ridge import ridge_path
 from .._input.design import Design, coefficient_names
 from .._input.options import Options
 from .._lazy import Immutable, lazy

@@ -98,3 +98,11 @@ def test_bad_values_name_the_offset():
         tallfit.lm("y ~ x + offset(z)", SMALL | {"z": list("abcabc")})
     with pytest.raises(InputError, match="no column 'z'"):
         tallfit.lm("y ~ x + offset(z)", SMALL).predict({"x": [1.0]})
+
+
+def test_large_integers_are_subtracted_exactly():
+    z = 10**18 + np.array([0, 5, 3, 9])
+    fit = tallfit.lm(
+        "y ~ x + offset(z)", {"x": [0, 1, 2, 3], "z": z, "y": z + np.array([1, 3, 5, 8])}
+    )
+    assert_allclose(fit.coef, [0.8, 2.3])

@@ -20,7 +20,7 @@ def _products(weights: ColumnGroup | None, counts: ColumnGroup) -> Deferred:
     def make(start: int, stop: int) -> list[np.ndarray]:
         given = one_column(counts, start, stop)
         products = given.astype(float)
-        is_bad = are_bad_counts(products) if given.dtype.kind == "f" else given < 0
+        is_bad = are_bad_counts(products)
         if weights is not None:
             with np.errstate(all="ignore"):
                 own = one_column(weights, start, stop)
@@ -35,9 +35,11 @@ def _products(weights: ColumnGroup | None, counts: ColumnGroup) -> Deferred:
 
 
 def with_counts(block: Block, counts: ColumnGroup) -> Block:
-    are_whole = isinstance(counts, np.ndarray) and counts.dtype.kind in "biu"
+    # Integers serve as weights themselves, and the kernels refuse the negative ones.
+    is_plain = isinstance(counts, np.ndarray) and counts.dtype.kind in "biu"
+    is_plain = is_plain and not are_bad_counts(np.max(counts, initial=0, keepdims=True) * 1.0).any()
     given = block.column_groups[0] if block.weighted else None
-    weights = counts if are_whole and given is None else _products(given, counts)
+    weights = counts if is_plain and given is None else _products(given, counts)
     groups = weights, *block.column_groups[block.weighted :]
     return block._replace(
         column_groups=groups, weighted=True, deferred_bytes=deferred_bytes(groups), counts=counts

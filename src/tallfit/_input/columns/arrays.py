@@ -101,13 +101,13 @@ def _from_objects(values: np.ndarray, where: str, first_row: int) -> np.ndarray:
         raise InputError(f"{where} holds an integer too large for float64. Rescale it.") from error
 
 
-def _is_bfloat16(dtype: np.dtype) -> bool:
+def is_bfloat16(dtype: np.dtype) -> bool:
     return dtype.kind == "V" and (dtype == BFLOAT16 or dtype.name == "bfloat16")
 
 
 def _converted(values: np.ndarray, where: str) -> Deferred:
-    is_bfloat16, width = _is_bfloat16(values.dtype), width_of(values)
-    is_narrow = is_bfloat16 or (values.dtype.kind == "f" and values.itemsize <= 4)
+    is_upper_half, width = is_bfloat16(values.dtype), width_of(values)
+    is_narrow = is_upper_half or (values.dtype.kind == "f" and values.itemsize <= 4)
     dtype = np.dtype(np.float32 if is_narrow else float)
 
     def read(start: int, stop: int) -> list[np.ndarray]:
@@ -115,10 +115,10 @@ def _converted(values: np.ndarray, where: str) -> Deferred:
         if rows.dtype == object:
             return [_from_objects(np.ma.filled(rows, np.nan), where, start)]
         own = np.ma.getdata(rows)
-        if is_bfloat16:  # which is the upper half of a float32
+        if is_upper_half:  # of a float32
             own = np.left_shift(own.view(np.uint16), 16, dtype=np.uint32).view(dtype)
         with np.errstate(over="ignore"):  # a long double past float64 is refused as infinite
-            own = own.astype(dtype, copy=not is_bfloat16)
+            own = own.astype(dtype, copy=not is_upper_half)
         if np.ma.isMaskedArray(rows):
             np.copyto(own, np.nan, where=np.ma.getmaskarray(rows))
         return [own]
@@ -126,7 +126,7 @@ def _converted(values: np.ndarray, where: str) -> Deferred:
     def narrow(first: int, last: int) -> Deferred:
         return _converted(values[:, first:last], where)
 
-    precision = BFLOAT16_PRECISION if is_bfloat16 else dtype_precision(values.dtype)
+    precision = BFLOAT16_PRECISION if is_upper_half else dtype_precision(values.dtype)
     return Deferred(width, read, width * dtype.itemsize, precision, narrow=narrow)
 
 
@@ -174,7 +174,7 @@ def array_columns(value: Any, where: str) -> Columns:
         raise text_error(where, array if array.ndim == 1 else array[:, :1].ravel())
     if kind in "mM":
         raise time_error(where)
-    if kind not in "biufO" and not _is_bfloat16(array.dtype):
+    if kind not in "biufO" and not is_bfloat16(array.dtype):
         raise InputTypeError(
             f"{where} has the dtype {array.dtype}, which is not numeric. "
             "Pass plain columns or a table."

@@ -2,7 +2,7 @@
 
 import enum
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ def is_arrow_stream(value: Any) -> bool:
     return offers_batches and not (
         is_instance(value, "pyarrow", "ChunkedArray") or hasattr(type(value), "dtype")
     )
+
+
+def is_one_shot(value: Any) -> bool:
+    """Whether reading it uses it up."""
+    return isinstance(value, Iterator) or hasattr(type(value), "read_next_batch")
 
 
 def is_lazy_table(value: Any) -> bool:
@@ -88,6 +93,12 @@ def as_series(value: Any) -> Any:
     return nw.from_native(value, series_only=True)
 
 
+def is_blank(column: Any) -> bool:
+    """Whether a table library's column has only nulls."""
+    series = as_series(column)
+    return series is not None and series.null_count() == len(series)
+
+
 class Kind(enum.Enum):
     """What a column holds. Anything else is taken for numbers, and then checked."""
 
@@ -135,3 +146,25 @@ def _array_kind(array: np.ndarray) -> Kind:
     if booleans and all(type(value) in booleans or is_null(value) for value in values):
         return Kind.BOOLEANS
     return Kind.NUMBERS
+
+
+def row_index(value: Any) -> Any:
+    return value.index if is_instance(value, "pandas", "DataFrame", "Series") else None
+
+
+def length_of(column: Any) -> int | None:
+    """Some stored arrays have only a shape."""
+    if hasattr(column, "__len__") and getattr(column, "ndim", None) != 0:
+        return len(column)
+    return next(iter(getattr(column, "shape", ())), None)
+
+
+def series_name(column: Any) -> str | None:
+    """Of a table library's column. The `name` of a stored array is a path, and of Dask's a task."""
+    has_one = (
+        is_instance(column, "pandas", "Series", "Index")
+        or is_instance(column, "polars", "Series")
+        or is_instance(column, "xarray", "DataArray")
+        or is_instance(column, "dask.dataframe", "Series")
+    )
+    return str(column.name) if has_one and column.name is not None and column.name != "" else None

@@ -9,6 +9,7 @@ from ..._errors import FormulaError, InputError, InputTypeError
 from .arrays import is_null
 from .kinds import as_arrow, as_series, is_dask, is_instance, is_table
 from .levels import joint_order, object_array, sort_levels
+from .numeric_columns import in_memory
 from .row_order import require_dask_order
 from .tables import Table
 
@@ -232,7 +233,7 @@ def as_labels(values: Any, where: str) -> Labels:
         return _arrow_labels(arrow, where)
     if (series := as_series(values)) is not None:
         return _series_labels(series, where)
-    array = np.asanyarray(values) if not is_table(values) else np.empty((0, 0))
+    array = np.asanyarray(in_memory(values, where)) if not is_table(values) else np.empty((0, 0))
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise InputError(

@@ -16,8 +16,9 @@ def list_width(column: Any) -> int | None:
         shape: Any = getattr(column.dtype, "shape", ())
         return shape[0] if len(shape) == 1 else None
     arrow = as_arrow(column)
-    kind = None if arrow is None else getattr(arrow.type, "storage_type", arrow.type)
-    return getattr(kind, "list_size", None)
+    kind: Any = None if arrow is None else getattr(arrow.type, "storage_type", arrow.type)
+    width = getattr(kind, "list_size", None)
+    return None if width is None or kind.value_type.num_fields else width
 
 
 def _arrow_items(column: Any, width: int, start: int, stop: int) -> tuple[Any, Any]:
@@ -51,3 +52,7 @@ def list_group(column: Any, width: int, as_numbers: Callable[[Any], ColumnGroup]
 
     precision = precision_of(as_numbers(items_of(width, 0, min(len(column), 1))[0]))
     return Deferred(width, make, 4 * width, precision)
+
+
+def item_names(name: str, width: int) -> tuple[str, ...]:
+    return tuple(f"{name}[{j}]" for j in range(width))

@@ -11,7 +11,8 @@ from ..._errors import InputTypeError
 from .kinds import is_instance
 from .label_columns import as_labels, encoded_text
 from .levels import joint_order, level_list, object_array, sort_levels
-from .tables import Table, own_buffers
+from .numeric_columns import in_memory, own_buffers
+from .tables import Table
 
 #: Integers serve as their own codes while a table by level is no more than this share of the rows.
 _DENSE_SHARE = 0.25
@@ -47,6 +48,7 @@ def loose_labels(values: Any, where: str) -> Labels:
     """As `as_labels`, but quicker. The codes may be signed integers of any width."""
     if isinstance(values, Labels):
         return values
+    values = in_memory(values, where)
     buffers = [values] if type(values) is np.ndarray else own_buffers(values)
     if buffers and buffers[0].ndim == 1 and buffers[0].dtype.kind in "iu":
         return _integer_labels(buffers[0] if len(buffers) == 1 else np.concatenate(buffers))

@@ -96,22 +96,27 @@ def first_row(value: Any) -> np.ndarray | None:
         return None
 
 
+def loaded(array: Any) -> np.ndarray:
+    return _read(array, (0, int(array.shape[0])))
+
+
 def stored_columns(array: Any, sample: np.ndarray, where: str) -> Columns:
     """`sample` is its first row."""
     like, rows = array_columns(sample, where), int(array.shape[0])
     precision = precision_of(like.column_groups[0])
     by_row, by_column = (_Stretches(array, axis, sample.itemsize) for axis in (0, 1))
 
-    def readable(values: np.ndarray) -> list[np.ndarray]:
-        return read_all(array_columns(values, where).column_groups, 0, len(values))
+    def readable(values: np.ndarray, start: int) -> list[np.ndarray]:
+        place = f"{where}, counting from its row {start}," if start else where
+        return read_all(array_columns(values, place).column_groups, 0, len(values))
 
     def group(first: int, last: int) -> Deferred:
         def make(start: int, stop: int) -> list[np.ndarray]:
             if last - first == like.width:
-                return readable(by_row.read(start, stop))
+                return readable(by_row.read(start, stop), start)
             if stop - start == rows:
-                return readable(by_column.read(first, last))
-            return readable(_read(array, (start, stop), (first, last)))
+                return readable(by_column.read(first, last), start)
+            return readable(_read(array, (start, stop), (first, last)), start)
 
         def narrow(start: int, stop: int) -> Deferred:
             return group(first + start, first + stop)

@@ -49,7 +49,8 @@ def is_tensor(value: Any) -> bool:
 
 
 def tensor_array(tensor: Any, where: str) -> np.ndarray:
-    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor  # from its gradients
+    for step in ("detach", "resolve_neg"):  # DLPack carries neither gradients nor a pending sign
+        tensor = getattr(tensor, step)() if hasattr(tensor, step) else tensor
     try:
         if tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
             raise BufferError("it is on an accelerator")

@@ -11,6 +11,7 @@ import numpy as np
 from ..._errors import InputError, InputTypeError, MissingValueError
 from .arrays import first_text, is_null
 from .kinds import Kind, as_series, column_kind, is_table
+from .numeric_columns import in_memory
 from .tables import Table
 
 
@@ -54,6 +55,7 @@ def _as_array(column: Any) -> np.ndarray:
         if getattr(series.dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         column = series.to_numpy()
+    column = in_memory(column, "times")
     _refuse_nulls(np.ma.getmask(column))
     array = np.asarray(column)
     if array.dtype == object and array.ndim == 1:

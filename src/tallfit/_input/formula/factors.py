@@ -80,6 +80,11 @@ def ordered_levels(variable: ParsedVariable, found: FoundLevels, is_plain_text: 
     check_level_count(variable, found, is_plain_text)
     if is_plain_text:
         _check_not_numerals(variable, sorted(levels, key=str))
+    if len({str(level) for level in levels}) < len(levels):
+        raise FormulaError(
+            f"{name} has levels that are numbers in some rows and the same text in others. Give it "
+            "one dtype throughout, as read_csv(dtype=...) does."
+        )
     _warn_of_near_twins(name, list(levels))
     given = variable.factor_options and variable.factor_options.levels
     if given is None:

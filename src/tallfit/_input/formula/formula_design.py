@@ -22,7 +22,7 @@ from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Source
 from ..._errors import InputError
 from ..._kernels.tuning import is_worth_coding
-from ..columns.kinds import is_table
+from ..columns.kinds import is_one_shot, is_table
 from ..columns.tables import Table, check_unique
 from ..design import INTERCEPT, Design, Indicators
 from ..sources.batches import Batches
@@ -266,6 +266,11 @@ class FormulaDesign(Design):
     def new_weights(self, X: Any, name: str | None) -> Source | None:
         if name is (own := self.weighing.weights) is None:
             return None
+        if is_one_shot(X):
+            raise InputError(
+                "The new rows can be read only once, and their weights take a pass of their own. "
+                "Pass a function that opens them afresh, or give weights as values."
+            )
         batches = as_batches(as_table(X, _columns_of(self._read_in_new_rows())))
         name = own if name is None and own in batches.names else name
         return None if name is None else batches.source([name], partial(_one_column, name))

@@ -25,15 +25,14 @@ class LostValues:
     def __init__(self, design: FormulaDesign, batches: Batches) -> None:
         self._computed = [each for each in design.variables() if each.expression.column is None]
         self._batches, self._counts = batches, np.zeros(len(self._computed), int)
-        if self._computed and not batches.rereadable:
-            batches.watch(self._add)
+        self._is_watching = bool(self._computed) and batches.watch(self._add)
 
     def _add(self, table: Table) -> None:
         self._counts += _count_lost_values(self._computed, table)
 
     def warn(self, execution: Execution) -> None:
         counts: Any = self._counts
-        if self._computed and self._batches.rereadable:
+        if self._computed and not self._is_watching:
             columns = [name for each in self._computed for name in each.columns()]
             task = partial(_count_lost_values, self._computed)
             counts = self._batches.reduce(columns, task, np.add, execution)

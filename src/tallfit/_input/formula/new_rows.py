@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._caller import warn_input
 from ..._errors import FormulaError
-from ..columns.kinds import is_table
+from ..columns.kinds import is_table, series_name
 from ..columns.tables import Table
 from ..sources.chunks import is_flat, is_named_row, one_row
 from .evaluate.expression import Expression
@@ -18,12 +18,11 @@ from .variables import Factor, Variable
 def as_table(X: Any, columns: list[str]) -> Any:
     """New rows may be one named row, or the bare values of the only column that is read."""
     if len(columns) == 1 and not is_table(X):
-        name = getattr(X, "name", None)
-        is_row = is_named_row(X) and columns[0] in map(str, X.index) and str(name) != columns[0]
+        name = series_name(X)
+        is_row = is_named_row(X) and columns[0] in map(str, X.index) and name != columns[0]
         is_column = np.isscalar(X) or (is_flat(X) and not any(map(is_table, _items(X))))
         if is_column and not is_row:
-            named = columns[0] if name is None or name == "" else str(name)
-            return {named: [X] if np.isscalar(X) else X}
+            return {name or columns[0]: [X] if np.isscalar(X) else X}
     return one_row(X) if is_named_row(X) else X
 
 

@@ -16,6 +16,10 @@ def _combined(operation: np.ufunc, left: ColumnGroup, column: ColumnGroup) -> De
         for each in read_rows(left, start, stop):
             with np.errstate(all="ignore"):
                 result = operation(each.T, own, dtype=float)
+            if each.dtype.kind == own.dtype.kind == "i":  # exactly, unless that overflows
+                result = np.where(
+                    np.abs(result) < 2.0**62, operation(each.T, own, dtype=np.int64), result
+                )
             # Infinities that cancel would drop the row, where it is to be refused.
             if np.isinf(own).any():
                 result[np.isnan(result) & ~np.isnan(each.T) & ~np.isnan(own)] = np.inf

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._caller import warn_input
 from ..._engine.data.block import Block
 from ..._engine.passes.later_pass import reduce_rows
 from ..._engine.passes.row_map import RowMap, RowValues
@@ -31,6 +32,11 @@ def without_unused_levels(
     prepare   makes of the source's blocks those that were fitted
     """
     factors = design.factors()
+    if factors and not source.rereadable:
+        warn_input(
+            "Data that is read once cannot show which listed levels have no usable row. If the "
+            "reference has none, the last level is aliased and takes its place: leave it out."
+        )
     if not factors or not source.rereadable or not 0 < complete < rows:
         return None
     labelled = PreparedSource(

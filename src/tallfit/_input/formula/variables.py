@@ -12,15 +12,12 @@ from ..._wording import listing
 from ..columns.levels import level_list
 from ..columns.loose_labels import column_labels, loose_labels, occurring
 from ..columns.tables import Table, as_columns
+from ..sources.batches import WrongGuessError
 from .evaluate.expression import Expression
 from .library import Contrasts, code_factor
 
 #: Stand for a place in a factor's levels.
 NULL, UNUSED = -1, -2
-
-
-class UnseenLevelError(FormulaError):
-    """A factor has a level that it did not learn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +125,10 @@ class Factor(Variable):
         places |= dict.fromkeys(self.unused if fitted_rows else [], UNUSED)
         found = level_list(labels.levels)
         if unseen := [level for level in found if level not in places]:
-            raise UnseenLevelError(
+            raise WrongGuessError(
                 f"{self.name} has the level {listing(unseen)}, which the fit has not seen. "
-                f"Its levels are {listing(self.levels)}. Leave out those rows, or fit with them."
+                f"Its levels are {listing(self.levels)}. Leave out those rows; or fit with them, "
+                "and list it in any `levels`."
             )
         return labels.codes, np.array([*map(places.get, found), NULL], np.int16)
 

@@ -13,9 +13,9 @@ from ..._engine.passes.source import BlockSource, Execution, Merge, Prepare, Tas
 from ..._errors import InputError, InputTypeError
 from ..._wording import listing
 from ..columns.arrays import Columns
-from ..columns.kinds import is_table
+from ..columns.kinds import is_table, row_index
 from ..columns.sparse_matrix import is_sparse_matrix, sparse_columns
-from ..columns.tables import Table, as_columns, check_same_index, row_index
+from ..columns.tables import Table, as_columns, check_same_index
 from .user_source import UserSource
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -22,8 +23,12 @@ Encode = Callable[[Table], Block]
 _BATCH_VALUES = 1 << 22
 
 
-def batch_rows(columns: list[str]) -> int:
-    return max(_BATCH_VALUES // (len(columns) + 8), 1 << 13)
+class WrongGuessError(FormulaError):
+    """A later batch has a level or a dtype that the formula did not learn."""
+
+
+def batch_rows(values_in_a_row: int) -> int:
+    return max(_BATCH_VALUES // (values_in_a_row + 8), 1 << 13)
 
 
 def first_with_rows(tables: Iterable[Any]) -> Table | None:
@@ -36,6 +41,8 @@ class Batches(ABC):
     local = rereadable = True
     #: Each column has one dtype in all the batches.
     has_schema = False
+    #: Learning from the first batch alone may save a pass.
+    is_worth_guessing = False
 
     def __init__(self, data: Any, header: Any) -> None:
         """`header` is a table with the data's column names and dtypes, and perhaps no rows."""
@@ -46,8 +53,11 @@ class Batches(ABC):
         """For passes between which the user cannot change the data, so they may share work."""
         return self
 
-    def samples(self, columns: list[str]) -> list[Table]:
-        """Tables that between them show every kind of value that these columns hold."""
+    def samples(self, columns: list[str], guesses: bool) -> list[Table]:
+        """Tables that between them show every kind of value that these columns hold.
+
+        guesses  it may leave some out, for a later pass to raise WrongGuessError at
+        """
         return [self._header]
 
     def first(self, columns: list[str]) -> Table | None:
@@ -58,16 +68,21 @@ class Batches(ABC):
         """Perhaps fewer rows, which have all the values that these columns hold."""
         return self
 
-    def watch(self, look: Callable[[Table], None]) -> None:
-        """Of batches that are not `rereadable`: have each shown to `look` in their one pass."""
-        raise NotImplementedError
+    def watch(self, look: Callable[[Table], None]) -> bool:
+        """Have each batch of the only pass shown to `look`. False if there may be other passes."""
+        return False
+
+    def released_on_error(self) -> AbstractContextManager[None]:
+        """For code that leaves a read unfinished if it fails."""
+        return nullcontext()
 
     def require_scan(self, purpose: str, remedy: str) -> None:
         """Refuse, before any pass, what would take one more than the fit's own."""
         if not self.rereadable:
             raise FormulaError(
                 f"The data can be read only once, and {purpose} must be found before the fit. Pass "
-                f"a function that opens it afresh, as in lambda: pd.read_csv(...); or {remedy}."
+                "a function that opens it afresh, as in lambda: pd.read_csv(...); or open it "
+                f"afresh and {remedy}."
             )
 
     def whole(self, term: str) -> Table:
@@ -169,7 +184,8 @@ class Stream(Batches):
         return ()
 
     def source(self, columns: list[str], encode: Encode) -> UserSource:
-        return _StreamedRows(self, partial(self._read, self._checked(columns)), encode)
+        with self.released_on_error():
+            return _StreamedRows(self, partial(self._read, self._checked(columns)), encode)
 
     def first(self, columns: list[str]) -> Table | None:
         return first_with_rows(self._read(self._checked(columns)))
@@ -189,8 +205,9 @@ class Stream(Batches):
                     yield result
 
         remaining = iter(results())
-        first = next(remaining, None)
-        return None if first is None else reduce(merge, remaining, first)
+        with self.released_on_error():
+            first = next(remaining, None)
+            return None if first is None else reduce(merge, remaining, first)
 
 
 class _StreamedRows(StreamSource):
@@ -200,3 +217,9 @@ class _StreamedRows(StreamSource):
 
     def require_order(self, purpose: str, by_sorting: bool = False) -> bool:
         return self._stream.require_order(purpose, by_sorting)
+
+    def reduce(
+        self, task: Task[T], merge: Merge[T], execution: Execution, prepare: Prepare = as_it_is
+    ) -> T | None:
+        with self._stream.released_on_error():
+            return super().reduce(task, merge, execution, prepare)

@@ -11,11 +11,18 @@ from ..._engine.data.block import Block
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Execution, Merge, Prepare, Task, as_it_is, reduce_blocks
 from ..._errors import InputError, InputTypeError
-from ..columns.kinds import is_arrow_stream, is_instance, is_table
+from ..columns.kinds import (
+    is_arrow_stream,
+    is_instance,
+    is_one_shot,
+    is_table,
+    length_of,
+    row_index,
+)
 from ..columns.list_columns import list_width
+from ..columns.numeric_columns import in_memory
 from ..columns.sparse_matrix import is_sparse_matrix
-from ..columns.tables import check_same_index, length_of, row_index
-from ..columns.tensors import is_tensor, tensor_array
+from ..columns.tables import check_same_index
 from .arguments import make_block
 from .dask_partitions import computed_together
 from .user_source import UserSource
@@ -65,9 +72,9 @@ def one_row(X: Any) -> Any:
         return {name: np.reshape(value, -1) for name, value in X.items()}
     if is_sparse_matrix(X):
         return X.reshape(1, -1) if X.ndim == 1 else X
-    if X is None or is_table(X) or list_width(X) is not None or np.ndim(X) == 2:
+    if X is None or is_table(X) or list_width(X) is not None or len(np.shape(X)) == 2:
         return X
-    return (tensor_array(X, "X") if is_tensor(X) else np.asanyarray(X)).reshape(1, -1)
+    return np.asanyarray(in_memory(X, "X")).reshape(1, -1)
 
 
 def chunk_block(
@@ -76,10 +83,11 @@ def chunk_block(
     """As `make_block`, but a chunk may also be one bare row: p values, and y's value."""
     X, y, weights, counts = computed_together(X, y, weights, counts)
     if _is_bare_row(X, y, like):
-        X, y = one_row(X), np.asanyarray(y).reshape(1, -1)
+        X, y = one_row(X), np.asanyarray(in_memory(y, "y")).reshape(1, -1)
         y = y[:, 0] if y.shape[1] == 1 else y
         weights, counts = (
-            each if each is None else np.reshape(each, -1) for each in (weights, counts)
+            each if each is None else np.reshape(in_memory(each, "weights"), -1)
+            for each in (weights, counts)
         )
     return make_block(X, y, weights, counts, like)
 
@@ -148,4 +156,4 @@ def chunk_source(chunks: Any, like: Schema | None = None) -> UserSource:
         for chunk in items():
             yield next((each for each in map(row_index, chunk) if each is not None), None)
 
-    return StreamSource(items, _unpack, "chunk", indexes, like, not isinstance(chunks, Iterator))
+    return StreamSource(items, _unpack, "chunk", indexes, like, not is_one_shot(chunks))

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import InputError
-from ..columns.kinds import is_dask, is_dask_frame, unwrapped
+from ..columns.kinds import is_dask, is_dask_frame, row_index, unwrapped
 from ..columns.row_order import dask_shuffles, require_dask_order, unordered_dask
-from ..columns.tables import row_index
 
 ARGUMENTS = ("X", "y", "weights", "counts")
 

@@ -12,11 +12,11 @@ from ..._engine.data.schema import Schema
 from ..._engine.passes.source import Execution, Merge, Prepare, Source, Task, as_it_is, reduce_block
 from ..._extras import check_version
 from ..._progress import dask_progress
-from ..columns.kinds import is_dask, is_dask_frame
+from ..columns.kinds import is_dask, is_dask_frame, row_index
 from ..columns.label_columns import check_label_count
 from ..columns.loose_labels import loose_labels
 from ..columns.row_order import require_dask_order
-from ..columns.tables import check_same_index, row_index
+from ..columns.tables import check_same_index
 from .arguments import NO_TARGET, check_width, make_block
 from .chunks import errors_in
 from .dask_partitions import ARGUMENTS, Partitions, partition

@@ -7,12 +7,13 @@ import numpy as np
 from ..._engine.data.schema import Schema
 from ..._engine.passes.source import BlockSource, Source
 from ..._errors import InputError
-from ..columns.kinds import is_dask, is_instance, is_table
+from ..columns.kinds import is_dask, is_instance, is_one_shot, is_table
 from .arguments import ArraySource, make_block
 from .batches import Batches, WholeTable
 from .dask_source import dask_source
 from .lazy_tables import ArrowDataset, DaskFrame, PolarsPlan, TableList
-from .open_streams import OpenStream, not_tables
+from .open_streams import OneShotStream, OpenStream
+from .table_iterators import no_table_error
 from .user_source import UserSource
 
 
@@ -53,5 +54,5 @@ def as_batches(data: Any) -> Batches:
     if isinstance(data, list | tuple) and all(map(is_table, data)):
         return TableList(data)
     if isinstance(data, str | np.ndarray) or is_dask(data):
-        raise not_tables(data)
-    return OpenStream(data)
+        raise no_table_error(data)
+    return (OneShotStream if is_one_shot(data) else OpenStream)(data)

@@ -11,7 +11,7 @@ from ..columns.row_order import require_polars_order
 from ..columns.tables import Table
 from .batches import Batches, Encode, Stream, batch_block, batch_rows, first_with_rows
 from .dask_source import DaskSource, reduce_partitions
-from .parquet import dataset_batches, telling_files
+from .parquet import dataset_batches, without_repeated_files
 from .user_source import UserSource
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class TableList(Stream):
     def __init__(self, tables: Any) -> None:
         super().__init__(tables, next((each for each in tables if Table(each).rows), tables[0]))
 
-    def samples(self, columns: list[str]) -> list[Table]:
+    def samples(self, columns: list[str], guesses: bool) -> list[Table]:
         return [*map(Table, self._read(columns))] or [self._header]
 
     def indexes(self) -> Iterable[Any]:
@@ -34,7 +34,7 @@ class TableList(Stream):
 
 
 class PolarsPlan(Stream):
-    has_schema = True
+    has_schema = is_worth_guessing = True
 
     def __init__(self, plan: Any) -> None:
         check_version("polars", "Reading a LazyFrame in batches")
@@ -48,21 +48,21 @@ class PolarsPlan(Stream):
 
         # By position, as Polars takes "*" and "^...$" for patterns.
         chosen = self._data.select(pl.nth([*map(self.names.index, columns)]))
-        return chosen.collect_batches(chunk_size=batch_rows(columns))
+        return chosen.collect_batches(chunk_size=batch_rows(self._header.count_values(columns)))
 
 
 class ArrowDataset(Stream):
-    has_schema = True
+    has_schema = is_worth_guessing = True
 
     def __init__(self, dataset: Any) -> None:
         check_version("pyarrow", "Reading a Dataset in batches")
         super().__init__(dataset, dataset.schema.empty_table())
 
     def _read(self, columns: list[str]) -> Iterable[Any]:
-        return dataset_batches(self._data, columns, batch_rows(columns))
+        return dataset_batches(self._data, columns, batch_rows(self._header.count_values(columns)))
 
     def with_every_value(self, columns: list[str]) -> Batches:
-        return ArrowDataset(telling_files(self._data, self._checked(columns)))
+        return ArrowDataset(without_repeated_files(self._data, self._checked(columns)))
 
     def first(self, columns: list[str]) -> Table | None:
         return first_with_rows(dataset_batches(self._data, self._checked(columns), _FIRST_ROWS))
@@ -80,7 +80,7 @@ class DaskFrame(Batches):
     def _only(self, columns: list[str]) -> Any:
         return self._data[[*map(self._header.key, self._checked(columns))]]
 
-    def samples(self, columns: list[str]) -> list[Table]:
+    def samples(self, columns: list[str], guesses: bool) -> list[Table]:
         """Only their values tell whether objects are text, so such columns cost a scan."""
         unknown = [name for name in columns if self._header.column(name).dtype == object]
         if not unknown:

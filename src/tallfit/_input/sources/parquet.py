@@ -79,14 +79,14 @@ def _constants(file: Any, columns: list[str]) -> tuple[Any, ...] | None:
             known = footer.row_group(group).column(stored[name]).statistics
             if not (known and known.has_min_max):
                 return None
-            values |= {known.min_raw, known.max_raw}
+            values |= {(each, str(known.logical_type)) for each in (known.min_raw, known.max_raw)}
         if len(values) != 1 or not footer.num_rows:
             return None
         constants += values
     return tuple(constants)
 
 
-def telling_files(dataset: Any, columns: list[str]) -> Any:
+def without_repeated_files(dataset: Any, columns: list[str]) -> Any:
     """A Dataset with every value of these columns, less the files that only repeat one."""
     files, kept = _parquet_files(dataset), dict[Any, Any]()
     if files is None or any(

@@ -9,11 +9,11 @@ from ..._engine.data.block import Block
 from ..._engine.data.labels import Labels
 from ..._engine.passes.source import PreparedSource, Source
 from ..._errors import InputError, InputTypeError
-from ..columns.kinds import is_dask, is_table
+from ..columns.kinds import is_dask, is_table, row_index
 from ..columns.label_columns import check_label_count
 from ..columns.loose_labels import loose_labels, time_ranks
 from ..columns.row_order import require_dask_order
-from ..columns.tables import Table, check_same_index, row_index
+from ..columns.tables import Table, check_same_index
 
 
 class UserSource(Source):

@@ -22,4 +22,4 @@ def variance_inflation(model: Model, by: Any) -> np.ndarray:
             return basis.joint_inflation(kept, bool(centred[kept].all()))
         return by_column[kept[0]] if kept else np.nan
 
-    return np.array([*map(of_term, model.terms.values())], float)
+    return np.array([*map(of_term, model.naming.terms.values())], float)

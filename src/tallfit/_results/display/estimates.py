@@ -1,16 +1,16 @@
 """The numbers behind the plot of coefficients."""
 
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._errors import InputError, InputTypeError
-from ..._input.columns.levels import level_list, object_array, sort_levels
+from ..._errors import FormulaError, InputError, InputTypeError
+from ..._input.columns.levels import joint_order, level_list
 from ..._input.design import INTERCEPT, Indicators
 from ..fit import Fit, parts_of
-from ..many.fits import Fits
-from ..model import position_in
+from ..many.fits import Fits, naming_of
 
 
 class Estimates(NamedTuple):
@@ -46,10 +46,10 @@ def _chosen(fits: list[Fit], columns: list[Any] | None) -> list[str]:
     if columns is None:
         names = [name for fit in fits for own in fit.terms.values() for name in own]
         return list(dict.fromkeys(names)) or [INTERCEPT]
-    models, names = [parts_of(fit)[0] for fit in fits], []
+    namings, names = [parts_of(fit)[0].naming for fit in fits], []
     for column in columns:
-        having = [each for each in models if isinstance(column, str) and each.find(column)]
-        names += [each.names[j] for each in having or models[:1] for j in each.positions(column)]
+        having = [each for each in namings if isinstance(column, str) and each.find(column)]
+        names += [each.names[j] for each in having or namings[:1] for j in each.positions(column)]
     return list(dict.fromkeys(names))
 
 
@@ -65,13 +65,25 @@ def _indicators(fit: Fit, names: set[str]) -> Indicators | None:
     return parts_of(fit)[0].design.along_levels(terms[0]) if is_one else None
 
 
+def _without_far_references(places: list[Any], found: list[Indicators]) -> list[Any]:
+    """Such as -1000 for the units that are never treated, which would squeeze the others."""
+    pairs = (pair for own in found for pair in zip(own.levels, own.columns, strict=True))
+    estimated = {level for level, column in pairs if column}
+    if not all(isinstance(each, numbers.Real) for each in places):
+        return places
+    low, high = min(estimated), max(estimated)
+    reach = max(high - low, 2) / 2
+    return [each for each in places if low - reach <= each <= high + reach]
+
+
 def _along_levels(
     fits: dict[str, Fit], found: list[Indicators], names: set[str], level: float
 ) -> Estimates:
-    levels = object_array(dict.fromkeys(each for own in found for each in own.levels))
-    places = list(
-        levels if len(levels) == len(found[0].levels) else levels[sort_levels(levels, None)]
-    )
+    try:
+        places = joint_order([each.levels for each in found], found[0].name)
+    except FormulaError:  # their orders disagree
+        places = list(dict.fromkeys(each for own in found for each in own.levels))
+    places = _without_far_references(places, found)
     series, references = {}, set()
     for (label, fit), own in zip(fits.items(), found, strict=True):
         columns = dict(zip(own.levels, own.columns, strict=True))
@@ -89,7 +101,8 @@ def _along_keys(fits: Fits, columns: list[Any] | None, level: float) -> Estimate
     targets = fits.targets if table.shape[-1] > 1 else [""]
     series = {
         f"{names[j]} {target}".strip(): table[:, j, :, t]
-        for j in (position_in(names, each, "column") for each in chosen)
+        for each in chosen
+        for j in naming_of(fits).positions(each)
         for t, target in enumerate(targets)
     }
     return Estimates("key", level_list(fits.keys), series)
@@ -105,7 +118,7 @@ def estimates(fits: Any, columns: Any, level: float) -> Estimates:
     labelled = _labelled(fits)
     names = _chosen([*labelled.values()], columns)
     found = [own for fit in labelled.values() if (own := _indicators(fit, set(names)))]
-    if len(found) == len(labelled):
+    if len(found) == len(labelled) and len({each.name for each in found}) == 1:
         return _along_levels(labelled, found, set(names), level)
     return Estimates(
         None, names, {label: _rows(fit, names, level) for label, fit in labelled.items()}

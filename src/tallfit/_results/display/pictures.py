@@ -131,7 +131,7 @@ def regression(fit: Fit, level: float) -> Curve:
     has_limits = not model.state.is_weighted  # else each row has its own
     name, points = _against_one_variable(model)
     fitted, x, residuals = points.values[0], *points.values[-2:]
-    if name is None or x.min() == x.max():
+    if name is None or x.min() == x.max() or model.aliased.any():
         grid = np.array([fitted.min(), fitted.max()])
         half = statistics.t_quantile(level, fit.df_resid) * model.sigma
         limits = (grid - half, grid + half) if has_limits else None
@@ -150,7 +150,7 @@ def regression(fit: Fit, level: float) -> Curve:
 def added_variable(fit: Fit, column: Any) -> tuple[str, float, Points]:
     """The column's name and slope; and it and the residuals, after the other columns."""
     model = plotted_model(fit)
-    position = model.position(column)
+    position = model.naming.position(column)
     name, slope = fit.names[position], fit.coef[position].item()
     if fit.aliased[position]:
         raise InputError(

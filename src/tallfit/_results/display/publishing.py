@@ -33,13 +33,18 @@ class Publishable:
 
     @property
     def __maketables_fixef_string__(self: Any) -> str | None:
-        return "+".join(self._model.design.effect_names) or None
+        return (
+            "+".join(each.replace("+", "plus") for each in self._model.design.effect_names) or None
+        )
 
     @property
     def __maketables_vcov_info__(self: Any) -> dict[str, Any]:
         return {"vcov_type": self._covariance.label, "clustervar": None}
 
     def __maketables_stat__(self: Any, key: str) -> Any:
+        if key == "n_clusters":
+            covariance = self._covariance
+            return int(covariance.df) + 1 if covariance.label.startswith("clustered") else None
         if key == "r2_within":
             return self.target(0).r2_within if self._model.within else None
         return getattr(self.target(0), _STATISTICS[key]) if key in _STATISTICS else None

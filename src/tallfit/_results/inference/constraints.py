@@ -11,45 +11,44 @@ from itertools import pairwise
 import numpy as np
 
 from ..._errors import InputError
-from ..._wording import suggestion
+from ..naming import Naming
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_OPERATORS = "+-*/=,"
 
 
-def _pattern(name: str) -> str:
-    """Within brackets, spaces and the kind of quote do not matter, as in a formula."""
-    parts, depth = [], 0
-    for token in re.findall(r"\w+|.", name, re.DOTALL):
-        if not depth:
-            parts.append(re.escape(token))
-        elif not token.isspace():
-            parts.append(r"\s*" + ("['\"]" if token in "'\"" else re.escape(token)))
-        depth = max(depth + (token == "(") - (token == ")"), 0)
-    return "".join(parts)
+def _operand_end(text: str, start: int) -> int:
+    """Of a name that may have brackets, with anything between them."""
+    depth = 0
+    for place in range(start, len(text)):
+        if not depth and (text[place] in _OPERATORS or text[place] == ")"):
+            return place
+        depth += (text[place] in "([") - (text[place] in ")]")
+    return len(text)
 
 
-def _masked(text: str, names: list[str]) -> tuple[str, list[int]]:
-    """The text with _j in place of each name, and for each j its position in `names`."""
-    places, used = {name: place for place, name in enumerate(names)}, []
-    words = set(re.findall(r"\w+", text))
+def _masked(text: str, naming: Naming) -> tuple[str, list[list[int]]]:
+    """The text with _j in place of each name, and for each j its positions in the fit."""
     # A bare number is a number, even if a column has it for a name.
-    likely = [
-        name
-        for name in names
-        if words.issuperset(re.findall(r"\w+", name)) and not re.fullmatch(r"[-+\d.\s]*", name)
+    plain = [
+        name for name in naming.names if name in text and not re.fullmatch(r"[-+\d.\s]*", name)
     ]
-    likely.sort(key=len, reverse=True)
-    groups = "|".join(f"({_pattern(name)})" for name in likely) or "(?!)"
-
-    def mask(match: re.Match[str]) -> str:
-        name = match[0] if match[0] in places else match[0].strip("`")
-        if name not in places and match.lastindex:
-            name = likely[match.lastindex - 1]
-        if name not in places:
-            raise InputError(f"The fit has no column {name!r}. {suggestion(name, names)}")
-        used.append(places[name])
-        return f"_{len(used) - 1}"
-
-    known, unknown = rf"(?<![\w.])(?:{groups})(?![\w.(\[])", r"(?<![\w.])[^\W\d][\w.]*"
-    return re.sub(f"{known}|`[^`]*`|{unknown}", mask, text), used
+    names = "|".join(map(re.escape, sorted(plain, key=len, reverse=True))) or "(?!)"
+    known = re.compile(rf"(?:({names})|`([^`]*)`)(?=\s*(?:[{re.escape(_OPERATORS)})]|$))")
+    masked, place = "", 0
+    used: list[list[int]] = []
+    while place < len(text):
+        if name := known.match(text, place):
+            operand, place = name[1] or name[2], name.end()
+        elif other := _NUMBER.match(text, place) or re.compile(r"[-+*/=,()\s]").match(text, place):
+            masked, place = masked + other[0], other.end()
+            continue
+        else:
+            end = _operand_end(text, place)
+            operand, place = text[place:end].strip(), end
+        masked += f" _{len(used)} "
+        used.append(naming.positions(operand))
+    return masked, used
 
 
 def _linear(node: ast.expr, size: int) -> np.ndarray:
@@ -62,9 +61,9 @@ def _linear(node: ast.expr, size: int) -> np.ndarray:
         case ast.UnaryOp(ast.UAdd() | ast.USub() as sign, operand):
             return _linear(operand, size) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(left, operator, right):
-            a, b = _linear(left, size), _linear(right, size)
             if isinstance(operator, ast.Add | ast.Sub):
-                return a + b if isinstance(operator, ast.Add) else a - b
+                return _sum(node, size)
+            a, b = _linear(left, size), _linear(right, size)
             if isinstance(operator, ast.Mult) and not (a[:-1].any() and b[:-1].any()):
                 return a * b[-1] if a[:-1].any() else b * a[-1]
             if isinstance(operator, ast.Div) and not b[:-1].any() and b[-1]:
@@ -72,22 +71,41 @@ def _linear(node: ast.expr, size: int) -> np.ndarray:
     raise SyntaxError("not linear")
 
 
+def _sum(node: ast.expr, size: int) -> np.ndarray:
+    """A long one leans left, far deeper than Python may recurse."""
+    total = np.zeros(size)
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+        total += _linear(node.right, size) * (1 if isinstance(node.op, ast.Add) else -1)
+        node = node.left
+    return total + _linear(node, size)
+
+
+def _differences(constraint: str, size: int) -> list[np.ndarray]:
+    """Each is zero under the constraint."""
+    sides = [ast.parse(each.strip(), mode="eval").body for each in re.split("==?", constraint)]
+    values = [_sum(each, size) for each in sides]
+    return [a - b for a, b in pairwise(values)] or values
+
+
 @np.errstate(all="ignore")  # the caller refuses what is not finite
-def parse_constraints(text: str, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """A and b, in Aβ = b. A constraint with no = is set to zero."""
-    masked, used = _masked(text, names)
-    found: list[np.ndarray] = []
+def parse_constraints(text: str, naming: Naming) -> list[tuple[list[int], np.ndarray, float]]:
+    """For each: some positions, their multipliers, and what the sum equals; zero if it has no =.
+
+    A term that is set to zero by itself has no multipliers.
+    """
+    (masked, used), constraints = _masked(text, naming), []
     try:
-        for constraint in masked.split(","):
-            sides = re.split("==?", constraint)
-            trees = [ast.parse(each.strip(), mode="eval").body for each in sides]
-            values = [_linear(each, len(used) + 1) for each in trees]
-            found += [a - b for a, b in pairwise(values)] or values
-    except (SyntaxError, ValueError, OverflowError) as error:
+        found = [row for each in masked.split(",") for row in _differences(each, len(used) + 1)]
+    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         raise InputError(
-            f"{text!r} is no column, term or linear constraint. Write sums of columns times "
-            'numbers, as in "a - 2 * b = 0, c = 1".'
+            f"{text[:200]!r} is no column, term or linear constraint, or is too long. Write sums "
+            'of columns times numbers, as in "a - 2 * b = 0, c = 1"; or pass dicts.'
         ) from error
-    rows = np.zeros((len(found), len(names)))
-    np.add.at(rows.T, np.array(used, int), np.array(found).T[:-1])
-    return rows, -np.array(found)[:, -1]
+    for *multipliers, constant in found:
+        own = np.flatnonzero(multipliers)
+        if len(own) == 1 and len(used[own[0]]) > 1 and not constant:
+            constraints.append((used[own[0]], np.zeros(0), 0.0))
+        else:
+            positions = [naming.only(used[j]) for j in own]
+            constraints.append((positions, np.take(multipliers, own), -constant))
+    return constraints

@@ -60,6 +60,8 @@ def _estimate(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 def contrast(model: Model, covariance: Covariance, a: Any, value: Any) -> Contrast:
     row, constant = one_restriction(model, a)
     estimates, direction, length = _estimate(model, row)
+    if isinstance(a, str) and "=" not in a:  # a constant is then part of what is estimated
+        estimates, constant = estimates - constant, 0 * constant
     stderr = (covariance.spread(direction) * length * model.sigma)[0]
     gaps = (estimates - constant - null_values(value, "value", estimates.shape))[0]
     tvalue = statistics.tvalues(model.estimate, gaps, stderr, length[0])

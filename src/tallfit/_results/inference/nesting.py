@@ -21,7 +21,8 @@ def check_nested(smaller: Model, larger: Model) -> None:
         raise InputError(
             "The fits are on different rows, targets, offsets or weights "
             f"({smaller.state.copies} and {larger.state.copies} rows). "
-            "Fit both to the same ones; larger.select(columns) does that for you."
+            "Fit both to the same ones; larger.select(columns) does that for you. To test an "
+            'offset, fit it as a column and call wald("z = 1").'
         )
     if statistics.df_resid(larger.estimate) >= statistics.df_resid(smaller.estimate):
         raise InputError(

@@ -11,7 +11,8 @@ from ..._engine.passes.later_pass import first_column
 from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Source
 from ..._errors import InputError
-from ..._input.columns.tables import check_same_index, row_index
+from ..._input.columns.kinds import row_index
+from ..._input.columns.tables import check_same_index
 from ..._input.options import check_choice, check_level
 from ..._input.sources.arguments import weight_column
 from .. import statistics
@@ -127,11 +128,11 @@ def predict_interval(
     check_choice(kind, "kind", ("prediction", "confidence"))
     check_same_index({"X": row_index(X), "weights": row_index(weights)})
     reach = statistics.t_quantile(check_level(level), covariance.df)
+    is_in_table = kind == "prediction" and (weights is None or isinstance(weights, str))
+    weights = _weights_from_table(model, X, weights) if is_in_table else weights
     mean, spread = _means_and_errors(model, covariance, model.new_rows(X, absorb))
     if kind == "confidence":
         weights = None
-    elif weights is None or isinstance(weights, str):
-        weights = _weights_from_table(model, X, weights)
-    else:
+    elif not is_in_table:
         weights = _given_weights(weights, mean.shape[1])
     return _interval(model, reach, mean, spread, weights)

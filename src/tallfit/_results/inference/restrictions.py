@@ -37,7 +37,7 @@ def _row(model: Model, a: Any) -> np.ndarray:
                 raise InputError(
                     f"A contrast takes one number for {column!r}. For several, call wald."
                 )
-            row[model.position(column)] += _numbers(a[column], "A contrast")
+            row[model.naming.position(column)] += _numbers(a[column], "A contrast")
         return row
     row = _numbers(a, "A contrast")
     if row.shape != (k,):
@@ -85,14 +85,28 @@ def _named_rows(A: Any) -> list[dict[str, float]]:
     return [dict(zip(columns.names or (), row, strict=True)) for row in rows]
 
 
-def _of_text(model: Model, text: str) -> Restrictions:
-    """A term is zero if its columns are, of which the aliased ones are already left out."""
-    if model.find(text) is None and re.search(r"[-+*/=,`]", text):
-        rows, constants = parse_constraints(text, model.names)
-        return _numbers(rows, "A constraint"), _numbers(constants, "A constraint")
-    positions = model.positions(text)
+def _all_zero(model: Model, positions: list[int]) -> Restrictions:
+    """A term's aliased columns are already left out."""
     kept = [each for each in positions if not model.aliased[each]] or positions
     return np.equal.outer(kept, np.arange(len(model.names))).astype(float), np.zeros(len(kept))
+
+
+def _joined(parts: list[Restrictions]) -> Restrictions:
+    rows, constants = map(np.concatenate, zip(*parts, strict=True))
+    return rows, constants
+
+
+def _of_text(model: Model, text: str) -> Restrictions:
+    if model.naming.find(text) or not re.search(r"[-+*/=,`]", text):
+        return _all_zero(model, model.naming.positions(text))
+    parts = []
+    for positions, multipliers, constant in parse_constraints(text, model.naming):
+        if len(multipliers) < len(positions):
+            parts.append(_all_zero(model, positions))
+        else:
+            row = np.bincount(np.array(positions, int), multipliers, len(model.names))
+            parts.append((_numbers([row], "A constraint"), _numbers([constant], "A constraint")))
+    return _joined(parts)
 
 
 def _of_item(model: Model, a: Any) -> Restrictions:
@@ -100,7 +114,7 @@ def _of_item(model: Model, a: Any) -> Restrictions:
 
 
 def one_restriction(model: Model, a: Any) -> Restrictions:
-    if isinstance(a, str) and model.find(a):
+    if isinstance(a, str) and model.naming.find(a):
         a = {a: 1}
     rows, constants = _of_item(model, a)
     if len(rows) > 1:
@@ -114,5 +128,4 @@ def restrictions(model: Model, A: Any) -> Restrictions:
     found = [_of_item(model, a) for a in ([A] if _is_one_restriction(A) else A)]
     if not found:
         raise InputError("wald needs at least one restriction: a list of names, or a matrix.")
-    rows, constants = map(np.concatenate, zip(*found, strict=True))
-    return rows, constants
+    return _joined(found)

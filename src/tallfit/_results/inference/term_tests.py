@@ -60,7 +60,7 @@ def _kept(model: Model, positions: list[int]) -> list[int]:
 
 
 def _in_sequence(model: Model) -> Iterator[tuple[str, _Axes]]:
-    for term, positions in model.terms.items():
+    for term, positions in model.naming.terms.items():
         if kept := _kept(model, positions):
             yield term, (model.basis.axes(kept), np.zeros((0, model.basis.size)))
 
@@ -85,8 +85,10 @@ def _after_the_others(model: Model) -> Iterator[tuple[str, _Axes]]:
     containing, basis = model.design.containing_terms(), model.basis
     aliased, size = np.flatnonzero(model.aliased), len(model.names)
     is_related = basis.breaks_relations(np.eye(size)) if len(aliased) else np.zeros((size, 0))
-    for term, own in model.terms.items():
-        later = sorted(each for name in containing.get(term, ()) for each in model.terms[name])
+    for term, own in model.naming.terms.items():
+        later = sorted(
+            each for name in containing.get(term, ()) for each in model.naming.terms[name]
+        )
         if is_related[own + later][:, ~np.isin(aliased, later)].any():
             yield term, _by_refitting(model, own, later)
         else:

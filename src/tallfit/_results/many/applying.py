@@ -17,12 +17,12 @@ from ..._errors import InputError
 from ..._estimators.many.solutions import Solutions
 from ..._estimators.many.targets import Targets
 from ..._input.columns.group_keys import GroupKeys
-from ..._input.columns.kinds import is_dask, is_table
+from ..._input.columns.kinds import is_dask, is_table, row_index
 from ..._input.columns.label_columns import check_label_count
 from ..._input.columns.loose_labels import loose_labels
-from ..._input.columns.tables import check_same_index, row_index
+from ..._input.columns.tables import check_same_index
 from ..._input.formula.formula_design import FormulaDesign
-from ..._input.label_arguments import label_columns
+from ..._input.label_arguments import is_column, label_columns
 from ..._input.sources.user_source import UserSource
 from ..._kernels.layout.solution_layout import COEF
 from ..._kernels.rowwise.apply_members import FITTED, FORMS, RESIDUALS, apply_members
@@ -168,9 +168,7 @@ def predict(members: Members, X: Any, groups: Any) -> np.ndarray:
             {"X": row_index(X)}
             | {f"groups[{j}]": row_index(each) for j, each in enumerate(columns)}
         )
-        is_bare = not any(
-            is_dask(each) or isinstance(each, list) or np.ndim(each) for each in columns
-        )
+        is_bare = not any(isinstance(each, list) or is_column(each) for each in columns)
         labels = [loose_labels([each] if is_bare else each, "groups") for each in columns]
         for each in labels:
             check_label_count(len(each.codes), "groups", len(labels[0].codes))

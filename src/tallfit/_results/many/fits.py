@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine.data.schema import Schema
 from ..._errors import InputError
 from ..._estimators.many.groups import Groups
+from ..._estimators.many.scan import Scan
 from ..._estimators.many.solutions import Solutions
+from ..._input.design import Design
 from ..._input.options import check_count, check_level
 from ..._lazy import Immutable, lazy
 from .. import statistics
 from ..display.tabulate import long_table
 from ..fit import Fit
 from ..inference.covariance import Covariance
-from ..model import position_in
+from ..naming import Naming, position_in
 from . import applying
 from .member_errors import Errors, robust_errors
 from .members import Members
@@ -222,3 +225,10 @@ class Fits(Immutable):
     def residuals(self, lag: int = 0) -> np.ndarray:
         """y minus `fitted(lag)`, unweighted."""
         return applying.fitted_rows(self._members, True, check_count(lag, "lag", 0))
+
+
+def naming_of(fits: Fits) -> Naming:
+    """For the modules that build on a finished Fits."""
+    members = fits._members
+    is_scan = members.noun == Scan.noun  # whose one coefficient is none of the Design's
+    return Naming(members.names, Design(Schema(0, 1)) if is_scan else members.design)

@@ -15,7 +15,8 @@ from ...._engine.data.state import State
 from ...._engine.linalg.basis import Basis
 from ...._engine.linalg.factorisation import Factorisation
 from ...._errors import FormulaError
-from ...columns.tables import Table, vector_columns
+from ...columns.numeric_columns import vector_columns
+from ...columns.tables import Table
 from ..library import SPLINES, spline_basis, spline_knots
 from .learning_rows import LearningRows
 from .operands import Reader

@@ -120,9 +120,9 @@ def product_spellings(text: str, columns: list[str]) -> set[str] | None:
         tree: Any = parse_grammar(masked.text, operands.number_of)
     except (SyntaxError, FormulaError):
         return None
-    # After the implied intercept.
-    _, *added = operands_of(tree.operands[-1], ("+",))
-    numbers = operands_of(added[0], (":",)) if len(added) == 1 else [tree]
+    right = tree.operands[-1]
+    is_one_term = isinstance(right, Node) and right.symbol == "+" and right.operands[0] == "1"
+    numbers = operands_of(right.operands[-1], (":",)) if is_one_term else [right]
     return (
         {*map(operands.spelling, numbers)} if all(type(each) is int for each in numbers) else None
     )
