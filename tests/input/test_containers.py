@@ -292,3 +292,13 @@ def test_batches_of_long_lists_have_few_rows(tmp_path):
     pq.write_table(pa.table({"e": in_lists(values)}), tmp_path / "e.parquet")
     sizes = as_batches(ds.dataset(tmp_path)).reduce(["e"], lambda table: table.rows, max, None)
     assert sizes < 10_000
+
+
+@pytest.mark.parametrize("lengths", [[30_000, 1, 45_000, 24_999], [1000] * 100])
+def test_columns_in_chunks_that_do_not_line_up(rng, lengths):
+    X, y = ordinary(rng, 100_000, 5)
+    cuts = np.cumsum(lengths)[:-1]
+    table = pa.table(
+        {f"x{j + 1}": pa.chunked_array(np.split(X[:, j], cuts // (j + 1))) for j in range(5)}
+    )
+    assert_results_alike(tallfit.fit(table, y), tallfit.fit(X, y))

@@ -145,6 +145,8 @@ PART_SLICES = 8
 PART_BYTES = 64 << 20
 #: Rows that must be converted or computed are made this many bytes at a time.
 PIECE_BYTES = 2 << 20
+#: A table's chunks are pieces of their own if they have this many rows and values. Less is joined.
+SEAM_ROWS, SEAM_VALUES = 4000, 60_000
 #: Targets that must be converted are fitted in bands of whole columns, of about this many bytes;
 #: or, if too few fit in that, this many together and a piece at a time.
 TARGET_BAND_BYTES, PIECEWISE_TARGETS = 16 << 20, 64

@@ -1,7 +1,7 @@
 """Blocks: some rows, left where the user keeps them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
@@ -133,11 +133,6 @@ class Block(NamedTuple):
             None if self.offsets is None else cut_rows(self.offsets, start, stop),
         )
 
-    def _divided(self, count: int) -> list[tuple[int, int]]:
-        # On cache lines, so that no vector is split more than it must be.
-        starts = sorted({self.rows * i // count & -8 for i in range(count)})
-        return list(pairwise([*starts, self.rows]))
-
     def part_bounds(self, effort: float = 1.0, least: int = 2) -> list[tuple[int, int]]:
         """The shares for threads. They depend on the shape alone, and so does the result."""
         nanoseconds = self.nanoseconds() * effort
@@ -145,12 +140,12 @@ class Block(NamedTuple):
             return [(0, self.rows)]
         if self.is_sparse:
             count = tuning.sparse_parts(nanoseconds, *sparse_shape(self.column_groups))
-            return self._divided(2 ** int(math.log2(count)))
+            return _divided(self.rows, 2 ** int(math.log2(count)))
         k, q = self.schema.k, self.schema.q
         count = max(tuning.task_count(nanoseconds), 16 * self.rows * q / tuning.PART_BYTES)
         count = min(count, self.rows / (tuning.PART_SLICES * tuning.shortest_slice(k, q)))
         count = min(count, self.rows / (tuning.ROWS_PER_LEVEL * self._summed_levels() + 1))
-        return self._divided(2 ** int(math.log2(max(count, least))))
+        return _divided(self.rows, 2 ** int(math.log2(max(count, least))))
 
     def _summed_levels(self) -> int:
         """How many levels each part would keep sums for, however few its rows."""
@@ -169,8 +164,20 @@ class Block(NamedTuple):
     def cuts(self, row_bytes: int, least_rows: int = 8) -> Iterator["Block"]:
         """The rows as they are, in blocks that take about a piece's bytes at this rate."""
         rows = max(tuning.PIECE_BYTES // row_bytes, least_rows)
-        for start, stop in self._divided(math.ceil(self.rows / rows)):
-            yield self.cut(start, stop)
+        shortest = max(least_rows, tuning.SEAM_ROWS, tuning.SEAM_VALUES // self.schema.q)
+        for first, last in self._between_seams(shortest):
+            for start, stop in _divided(last - first, math.ceil((last - first) / rows)):
+                yield self.cut(first + start, first + stop)
+
+    def _between_seams(self, least_rows: int) -> Iterable[tuple[int, int]]:
+        """The chunks of its first column that has any, if those are long; else all the rows."""
+        for group in self.column_groups:
+            if isinstance(group, Deferred) and (seams := group.seams) is not None:
+                first, last = np.searchsorted(seams, [group.start + 1, group.start + self.rows])
+                if (last - first) * least_rows <= self.rows:
+                    return pairwise([0, *(seams[first:last] - group.start).tolist(), self.rows])
+                break
+        return [(0, self.rows)]
 
     def readable(self) -> "Block":
         if not self.deferred_bytes:
@@ -283,3 +290,9 @@ class Block(NamedTuple):
 
 def _by_column(groups: Sequence[ColumnGroup]) -> np.ndarray:
     return np.repeat([*map(precision_of, groups)], [*map(width_of, groups)])
+
+
+def _divided(rows: int, count: int) -> list[tuple[int, int]]:
+    # On cache lines, so that no vector is split more than it must be.
+    starts = sorted({rows * i // count & -8 for i in range(count)})
+    return list(pairwise([*starts, rows]))

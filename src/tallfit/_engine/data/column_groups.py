@@ -37,6 +37,7 @@ class Deferred(NamedTuple):
     start      the row of `make` that the group begins at
     sparse     the same columns as a Coded or a CSR matrix, for passes that can use that
     narrow     given (first, last), returns those columns, if they can be made without the rest
+    seams      the rows of `make` at which its chunks begin; within one, it copies nothing
     """
 
     width: int
@@ -46,6 +47,7 @@ class Deferred(NamedTuple):
     start: int = 0
     sparse: Any = None
     narrow: Callable[[int, int], "Deferred"] | None = None
+    seams: np.ndarray | None = None
 
 
 #: A dense group is a 1-D or 2-D array of a READABLE dtype, in any layout.
@@ -78,8 +80,7 @@ def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
 
 def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
     if isinstance(group, Deferred):
-        width, make, row_bytes, precision, first, sparse, narrow = group
-        return Deferred(width, make, row_bytes, precision, first + start, sparse, narrow)
+        return Deferred._make((*group[:4], group.start + start, *group[5:]))
     return group[start:stop]
 
 

@@ -50,8 +50,13 @@ def list_group(column: Any, width: int, as_numbers: Callable[[Any], ColumnGroup]
         matrix = read_rows(as_numbers(items), 0, len(items))[0].reshape(stop - start, width)
         return [matrix if is_null is None else np.where(is_null[:, None], np.nan, matrix)]
 
+    def narrow(first: int, last: int) -> Deferred:
+        return Deferred(
+            last - first, lambda *rows: [make(*rows)[0][:, first:last]], 4 * width, precision
+        )
+
     precision = precision_of(as_numbers(items_of(width, 0, min(len(column), 1))[0]))
-    return Deferred(width, make, 4 * width, precision)
+    return Deferred(width, make, 4 * width, precision, narrow=narrow)
 
 
 def item_names(name: str, width: int) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Any column or array that is no table, as numbers; read from its own buffers where it can be."""
 
+import threading
 from bisect import bisect_right
 from itertools import accumulate, chain
 from typing import Any
@@ -24,6 +25,9 @@ from .row_order import require_dask_order
 from .stored_arrays import first_row, loaded, stored_columns
 from .tensors import is_tensor, tensor_array
 
+#: pandas swaps the warning filters as it converts, and two threads could leave them swapped.
+_pandas_lock = threading.Lock()
+
 #: As Polars and Arrow spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -42,7 +46,9 @@ def _joined(chunks: list[np.ndarray]) -> Any:
         ]
         return views if len(views) == 1 else [np.concatenate(views or [np.empty(0)])]
 
-    return Deferred(1, read, chunks[0].itemsize, dtype_precision(chunks[0].dtype))
+    return Deferred(
+        1, read, chunks[0].itemsize, dtype_precision(chunks[0].dtype), seams=np.array(starts)
+    )
 
 
 def own_buffers(column: Any) -> list[np.ndarray]:
@@ -115,7 +121,8 @@ def _converted_series(series: Any, where: str) -> Any:
     def read(start: int, stop: int) -> list[np.ndarray]:
         if is_instance(native, "polars", "Series"):  # its own conversion of nulls is slow
             return [native[start:stop].cast(float).fill_null(np.nan).to_numpy()]
-        return [native.array[start:stop].to_numpy(float, na_value=np.nan)]
+        with _pandas_lock:
+            return [native.array[start:stop].to_numpy(float, na_value=np.nan)]
 
     return Deferred(1, read, 8, precision)
 
