@@ -158,7 +158,7 @@ def vector_columns(value: Any, where: str) -> Columns:
         group = list_group(
             value, width, lambda items: vector_columns(items, where).column_groups[0]
         )
-        items = names and item_names(names[0], width)
+        items = item_names(names[0], width) if names and width != 1 else names
         return Columns((group,), len(value), width, False, items, row_index(value))
     return Columns(
         (_converted_series(series, where),), len(series), 1, True, names, row_index(value)

@@ -92,15 +92,17 @@ class Table:
         return level.to_series(index=self.row_index)
 
     def width(self, name: str) -> int | None:
-        """Of a column that holds a row of values in each of its own rows; else None."""
-        column = self.column(name)
-        shape: Any = getattr(column, "shape", ())
-        return shape[1] if len(shape) == 2 and shape[1] != 1 else list_width(column)
+        """Of a column that holds several values in each row; else None."""
+        shape: Any = getattr(column := self.column(name), "shape", ())
+        width = shape[1] if len(shape) == 2 else list_width(column)
+        return None if width == 1 else width
+
+    def _as_numbers(self, name: str) -> Columns:
+        return vector_columns(self.column(name), f"Column {name!r} of {self.where}")
 
     def matrix(self, name: str) -> ColumnGroup:
         """One numeric column, of any `width`."""
-        where = f"Column {name!r} of {self.where}"
-        return vector_columns(self.column(name), where).column_groups[0]
+        return self._as_numbers(name).column_groups[0]
 
     def numbers(self, name: str) -> ColumnGroup:
         """One numeric column, with one value in each row."""
@@ -139,7 +141,13 @@ class Table:
 
     def columns(self, names: Iterable[str] | None = None) -> Columns:
         """Those of its `flat_names`, or all."""
-        chosen = tuple(self.flat_names() if names is None else names)
+        if names is None:
+            found = [*map(self._as_numbers, self.names)]
+            is_plain = all(each.width == 1 for each in found)
+            chosen = tuple(self.names if is_plain else self.flat_names())
+            groups = tuple(each.column_groups[0] for each in found)
+            return Columns(groups, self.rows, len(chosen), False, chosen, self.row_index)
+        chosen = tuple(names)
         # Each run is a whole column, or some neighbouring items of one.
         runs: list[tuple[str, list[int]]] = []
         for name in chosen:

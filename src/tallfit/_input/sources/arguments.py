@@ -46,7 +46,7 @@ def _in_order(value: Any, where: str, names: tuple[str, ...] | None, exactly: bo
         check_width(len(table.names))
     if not table.rows and exactly:  # an empty chunk may have any columns
         return Columns((), 0, len(names or table.names), False)
-    if names is not None and exactly and set(table.flat_names()) != set(names):
+    if names is not None and exactly and set(table.names) != set(names) != set(table.flat_names()):
         raise InputError(
             f"{where} has the columns {listing(table.flat_names())}, and earlier rows had "
             f"{listing(names)}. "

@@ -81,6 +81,8 @@ def chunk_block(
     X: Any, y: Any, weights: Any = None, counts: Any = None, *, like: Schema | None
 ) -> Block:
     """As `make_block`, but a chunk may also be one bare row: p values, and y's value."""
+    if type(X) is type(y) is np.ndarray and X.ndim == 2 and y.ndim and weights is counts is None:
+        return make_block(X, y, like=like)  # the checks below would cost a small chunk a quarter
     X, y, weights, counts = computed_together(X, y, weights, counts)
     if _is_bare_row(X, y, like):
         X, y = one_row(X), np.asanyarray(in_memory(y, "y")).reshape(1, -1)
