@@ -10,7 +10,7 @@ import numpy as np
 from . import data
 from .workloads.containers import FORMULA, write_files
 
-_ROWS, _COPIES = 500_000, (10, 60)
+_ROWS, _COPIES = 500_000, (30, 120)
 _SCRIPT = """
 import sys, itertools, tallfit
 folder, copies, formula = sys.argv[1], int(sys.argv[2]), sys.argv[3]

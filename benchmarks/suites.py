@@ -21,7 +21,7 @@ LARGEST = "effects, 10M|^wide.* x 8,000"
 SOURCES = "^(ridge|counts|lm on 600|lm on a DuckDB|fit on [A-Z])"
 SUITES = {
     "quick": f"^({'|'.join(map(re.escape, HEADLINES))})$",
-    "dense": "^(fit|fit, κ=1e8), p=(2|13|50|100|400)$",
+    "dense": "^((fit|fit, κ=1e8), p=(2|13|50|100|400)|wide, 50,000 x 1,000)$",
     "main": f"^(?!.*({LARGEST}|{SOURCES}))",
     "sources": SOURCES,
     "widest": "^wide.* x 8,000",

@@ -1,4 +1,4 @@
-"""The pytest-benchmark suite: pytest benchmarks -k "p=13" --benchmark-autosave"""
+"""The pytest-benchmark suite: pytest benchmarks -k fit_groups --benchmark-autosave"""
 
 import numpy as np
 

@@ -13,13 +13,12 @@ from problems import conditioned, seeds, with_ones
 
 import tallfit
 from tallfit._engine.passes.first_pass import state_on_threads
-from tallfit._jit import HAS_SPARE_ADDERS
 from tallfit._kernels.methods import AUTO, COMPENSATED
-from tallfit._kernels.tuning import CREW_COLUMNS, OUTER_COLUMNS
+from tallfit._kernels.tuning import CREW_COLUMNS, OUTER_COLUMNS, PAIRS_PRODUCTS
 from tallfit._results.fit import parts_of
 
 WIDTH = OUTER_COLUMNS + 3
-pairs = pytest.mark.skipif(not HAS_SPARE_ADDERS, reason="this target pairs no products")
+pairs = pytest.mark.skipif(not PAIRS_PRODUCTS, reason="this target pairs no products")
 
 
 def ways(fit):

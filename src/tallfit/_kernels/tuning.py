@@ -1,8 +1,8 @@
-"""Tile, panel, slice and thread thresholds, each with its reason. Tuned on a Zen 5."""
+"""Tile, panel, slice and thread thresholds, each with its reason. Tuned on a Zen 5 and a Zen 3."""
 
 from functools import cache
 
-from .._jit import REGISTERS, W, inline, maximum, minimum, select
+from .._jit import HAS_SPARE_ADDERS, REGISTERS, W, inline, maximum, minimum, select
 
 #: Side of a square Gram tile. A plain product holds one register and a compensated one two,
 #: and the tile's columns need a side's worth more.
@@ -10,11 +10,13 @@ PLAIN_TILE = 5 if REGISTERS == 32 else 3
 EXACT_TILE = 3 if REGISTERS == 32 else 2
 
 #: From this many columns on, outer products repay the copy of the panel that they need.
-OUTER_COLUMNS = 112 if REGISTERS == 32 else 200
+OUTER_COLUMNS = 112 if REGISTERS == 32 else 160 if W == 4 else 200
 #: An outer tile's rows and vectors; the rows that it sums before its registers are emptied; and
 #: the columns whose rows stay in L2 meanwhile.
-OUTER_HEIGHT, OUTER_VECTORS = (4, 4) if REGISTERS == 32 else (4, 2)
-OUTER_DEPTH, OUTER_BLOCK = 64, 128
+OUTER_HEIGHT, OUTER_VECTORS = 4, 4 if REGISTERS == 32 else 3 if W == 4 else 2
+OUTER_DEPTH, OUTER_BLOCK = 64, 120 if OUTER_VECTORS == 3 else 128
+#: With 16 registers, a larger plain tile gains more than pairing does.
+PAIRS_PRODUCTS = HAS_SPARE_ADDERS and REGISTERS == 32
 #: Rows that are summed in float64 by outer tiles, and how many of them a short panel takes.
 OUTER_RUN, SHORT_PANEL = 512, 64
 

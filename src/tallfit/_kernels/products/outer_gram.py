@@ -176,7 +176,7 @@ def add_outer_gram(
         work,
     )
     if hands > 1:
-        height = min(max(corner // (3 * hands) & -SLAB, SLAB), OUTER_BLOCK)
+        height = min(max(corner // (3 * hands * SLAB) * SLAB, SLAB), OUTER_BLOCK)
     _add_band(
         crew, (corner + work.lead + height - 1) // height, height, panel, prefetcher, work, sums
     )

@@ -49,18 +49,20 @@ def slab_sizes(k: Any, q: Any) -> dict[str, Any]:
 @inline
 def start_slabs(work: Slabs, panel: Panel, pairs: bool) -> None:
     work.allot(slab_sizes(panel.k, panel.q))
-    work.pairs, work.lead = pairs, -panel.triangle_end & SLAB - W
+    end = panel.triangle_end
+    work.pairs, work.lead = pairs, (end + SLAB - 1) // SLAB * SLAB - end & -W
 
 
 @inline
 def slab_start(work: Slabs, j: int) -> int:
     """Of the slab that has column j. The first one's may be negative."""
-    return (j + work.lead & -SLAB) - work.lead
+    return (j + work.lead) // SLAB * SLAB - work.lead
 
 
 @inline
 def from_column(work: Slabs, j: int) -> Floats:
-    return work.values + ((j + work.lead) // SLAB * work.step + (j + work.lead & SLAB - 1))
+    number = (j + work.lead) // SLAB
+    return work.values + (number * (work.step - SLAB) + j + work.lead)
 
 
 @shared

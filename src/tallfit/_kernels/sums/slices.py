@@ -2,7 +2,7 @@
 
 import math
 
-from ..._jit import HAS_SPARE_ADDERS, W, kernel
+from ..._jit import W, kernel
 from ..layout.panel import choose_tile, tile_count
 from ..layout.precision import FLOAT64_PRECISION
 from ..layout.state_layout import SINGLE, reset
@@ -27,6 +27,7 @@ from ..read.walk import Walk, load_tile
 from ..status import OK, STOPPED
 from ..tuning import (
     OUTER_RUN,
+    PAIRS_PRODUCTS,
     SHORT_PANEL,
     WEIGH_IN_TILE,
     has_short_panels,
@@ -165,7 +166,7 @@ def sum_slice(walk: Walk, summer: Summer, way: int, start: int, stop: int) -> in
         summer.balance[j] = 1.0
     reader.scale, summer.may_be_whole = summer.scale, reader.has_narrow
     is_outer = way < EXACT_SUMS and takes_outer_products(k, q)
-    is_paired = HAS_SPARE_ADDERS and is_outer and summer.may_pair != 0
+    is_paired = PAIRS_PRODUCTS and is_outer and summer.may_pair != 0
     balance, summer.error_gain = summer.balance, 1.0
     if way != MEASURE:
         sample = sample_rows(k, stop - start, is_paired)
