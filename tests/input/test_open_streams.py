@@ -142,8 +142,11 @@ def test_float32_keeps_its_precision_through_terms(frame):
 
 def test_text_that_begins_with_a_chunk_of_nulls(frame):
     frame.loc[:100, "g"] = None
-    fit = tallfit.lm("y ~ g", lambda: csv_chunks(frame))
-    assert_allclose(fit.coef, tallfit.lm("y ~ g", frame).coef)
+    for fit in (
+        tallfit.lm("y ~ g", lambda: csv_chunks(frame)),
+        tallfit.lm("y ~ C(g, levels=['a', 'b', 'c', 'd'])", csv_chunks(frame)),
+    ):
+        assert_allclose(fit.coef, tallfit.lm("y ~ g", frame).coef)
 
 
 def test_the_levels_cost_no_pass_if_the_first_batch_has_them_all(frame):
@@ -243,3 +246,10 @@ def test_files_whose_constants_differ_only_in_their_unit(tmp_path):
         pq.write_table(pa.table(columns), tmp_path / f"{unit}.parquet")
     data = ds.dataset([tmp_path / "us.parquet", tmp_path / "ms.parquet"])
     assert tallfit.lm("y ~ C(k)", data).rank == 2
+
+
+def test_a_query_is_closed_before_the_fit_starts_again():
+    connection = pytest.importorskip("duckdb").connect()
+    query = "SELECT random() y, IF(range < 2500000, range % 2, 2) g FROM range(3000000)"
+    fit = tallfit.lm("y ~ C(g)", lambda: pa.RecordBatchReader.from_stream(connection.sql(query)))
+    assert (fit.nobs, fit.rank) == (3_000_000, 3)

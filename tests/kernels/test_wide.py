@@ -32,7 +32,7 @@ def many_cores(monkeypatch):
 
 @pytest.mark.parametrize(
     ("n", "p", "m"),
-    [(1001, WIDTH + extra, 1) for extra in range(0, 32, 7)]
+    [(1001, WIDTH + extra, 1) for extra in [*range(12), 14, 21, 28]]
     + [(1300, WIDTH, 7), (700, WIDTH, 130), (1100, OUTER_COLUMNS // 2 + 1, 250)]
     + [(1403, CREW_COLUMNS + 9, 1), (1200, CREW_COLUMNS + 20, 125)],
 )

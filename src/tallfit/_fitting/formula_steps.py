@@ -16,7 +16,7 @@ from .._input.formula.parse.parsing import ParsedFormula, parse
 from .._input.formula.table_source import TableSource
 from .._input.formula.unused_levels import without_unused_levels
 from .._input.formula.weighing import Weighing
-from .._input.sources.batches import Batches, WrongGuessError
+from .._input.sources.batches import Batches, UnseenValueError
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ def learn_and_fit(
 
     with batches.released_on_error():
         if guessed := _guessed_design(formula, rows):
-            with suppress(WrongGuessError):
+            with suppress(UnseenValueError):
                 return fit_to(guessed)
         return fit_to(learn(formula, rows))
 

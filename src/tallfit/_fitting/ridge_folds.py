@@ -12,6 +12,7 @@ from .._engine.passes.fold_pass import by_label, check_fold_count, in_runs, stat
 from .._errors import InputError, InputTypeError
 from .._estimators.cross_validation import held_out_norms
 from .._input.design import Design, coefficient_names
+from .._input.label_arguments import is_column
 from .._input.options import Options, check_alphas, check_count, check_options
 from .._input.sources.dispatch import data_sources
 from .._input.sources.user_source import UserSource
@@ -28,7 +29,7 @@ def _fold_states(source: UserSource, folds: Any, options: Options) -> list[State
         if 0 < rows < count:
             raise InputError(f"folds is {count}, and there are {rows} rows. Use fewer folds.")
         return states_by_fold(placed, in_runs(rows, count), options.drops, options.execution)
-    if isinstance(folds, str) or not (hasattr(folds, "__len__") or hasattr(folds, "shape")):
+    if not is_column(folds):
         raise InputTypeError(f"folds must be a number, or a label for each row, not {folds!r}.")
     labelled = source.with_labels({"folds": folds}, source.counted()[0])
     return states_by_fold(labelled, by_label, options.drops, options.execution)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._errors import InputError, InputTypeError
 from .columns.kinds import is_dask, is_dask_frame, is_table, series_name
+from .columns.numeric_columns import in_memory
 from .columns.tables import Table, check_unique
 
 #: A longer list of the wrong length is more likely labels than columns or their names.
@@ -15,7 +16,7 @@ _MOST_NAMES = 4
 def is_column(value: Any) -> bool:
     if is_dask(value) or len(getattr(value, "shape", ())):
         return True
-    return not isinstance(value, str | bytes) and np.ndim(value) > 0
+    return not isinstance(value, str | bytes) and np.ndim(in_memory(value, "A label")) > 0
 
 
 def _is_matrix(value: Any) -> bool:

@@ -12,8 +12,9 @@ EXACT_TILE = 3 if REGISTERS == 32 else 2
 #: From this many columns on, outer products repay the copy of the panel that they need.
 OUTER_COLUMNS = 112 if REGISTERS == 32 else 160 if W == 4 else 200
 #: An outer tile's rows and vectors; the rows that it sums before its registers are emptied; and
-#: the columns whose rows stay in L2 meanwhile.
-OUTER_HEIGHT, OUTER_VECTORS = 4, 4 if REGISTERS == 32 else 3 if W == 4 else 2
+#: the columns whose rows stay in L2 meanwhile. Bands of rows begin at any vector, so a tile may be
+#: no higher than one.
+OUTER_HEIGHT, OUTER_VECTORS = min(W, 4), 3 if W == 4 else 4
 OUTER_DEPTH, OUTER_BLOCK = 64, 120 if OUTER_VECTORS == 3 else 128
 #: With 16 registers, a larger plain tile gains more than pairing does.
 PAIRS_PRODUCTS = HAS_SPARE_ADDERS and REGISTERS == 32

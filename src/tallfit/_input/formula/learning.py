@@ -31,7 +31,7 @@ def _effect(parts: list[ParsedVariable], rows: LearningRows) -> AbsorbedEffect:
 def learn(formula: ParsedFormula, rows: LearningRows, guesses: bool = False) -> FormulaDesign:
     """Fix the transforms, the levels and the precisions. Only their columns are read.
 
-    guesses  that the first batch shows every level and dtype; else a pass raises WrongGuessError
+    guesses  that the first batch shows every level and dtype; else a pass raises UnseenValueError
     """
     batches, weighing, execution = rows
     if formula.effects:
@@ -42,7 +42,11 @@ def learn(formula: ParsedFormula, rows: LearningRows, guesses: bool = False) -> 
         for number, each in formula.variables.items()
         if each.factor_options and each.factor_options.values
     }
-    columns = [name for each in parsed.values() for name in each.expression.all_columns()]
+    # A column in C() is a factor, whatever it holds.
+    typed = [
+        each for each in parsed.values() if not (each.factor_options and each.expression.column)
+    ]
+    columns = [name for each in typed for name in each.expression.all_columns()]
     samples = batches.samples(columns, guesses)
     drafts = {number: draft_of(each, rows, samples) for number, each in parsed.items()}
     for number in (number for term in formula.targets for number in term.variables):

@@ -12,7 +12,7 @@ from ..._wording import listing
 from ..columns.levels import level_list
 from ..columns.loose_labels import column_labels, loose_labels, occurring
 from ..columns.tables import Table, as_columns
-from ..sources.batches import WrongGuessError
+from ..sources.batches import UnseenValueError
 from .evaluate.expression import Expression
 from .library import Contrasts, code_factor
 
@@ -125,7 +125,7 @@ class Factor(Variable):
         places |= dict.fromkeys(self.unused if fitted_rows else [], UNUSED)
         found = level_list(labels.levels)
         if unseen := [level for level in found if level not in places]:
-            raise WrongGuessError(
+            raise UnseenValueError(
                 f"{self.name} has the level {listing(unseen)}, which the fit has not seen. "
                 f"Its levels are {listing(self.levels)}. Leave out those rows; or fit with them, "
                 "and list it in any `levels`."

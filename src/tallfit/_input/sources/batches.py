@@ -23,7 +23,7 @@ Encode = Callable[[Table], Block]
 _BATCH_VALUES = 1 << 22
 
 
-class WrongGuessError(FormulaError):
+class UnseenValueError(FormulaError):
     """A later batch has a level or a dtype that the formula did not learn."""
 
 
@@ -56,7 +56,7 @@ class Batches(ABC):
     def samples(self, columns: list[str], guesses: bool) -> list[Table]:
         """Tables that between them show every kind of value that these columns hold.
 
-        guesses  it may leave some out, for a later pass to raise WrongGuessError at
+        guesses  it may leave some out, for a later pass to raise UnseenValueError at
         """
         return [self._header]
 

@@ -9,7 +9,7 @@ from ..._engine.data.column_groups import precision_of
 from ..._errors import DataChangedError, InputError, NoRowsError
 from ..columns.kinds import Kind, column_kind, is_arrow_stream, is_blank
 from ..columns.tables import Table
-from .batches import Stream, WrongGuessError
+from .batches import Stream, UnseenValueError
 from .table_iterators import Opened, open_tables
 
 
@@ -46,7 +46,8 @@ class OpenStream(Stream):
 
     def _open(self) -> Opened:
         is_stream = isinstance(self._data, Iterable) or is_arrow_stream(self._data)
-        return open_tables(self._data() if callable(self._data) and not is_stream else self._data)
+        is_function = callable(self._data) and not is_stream
+        return open_tables(self._data() if is_function else self._data, is_function)
 
     def _take(self) -> Iterator[Any]:
         """The tables, from the first on."""
@@ -117,7 +118,7 @@ class OpenStream(Stream):
     def _read(self, columns: list[str]) -> Iterator[Any]:
         for number, each in enumerate(self._all_tables()):
             for name, (kind, _) in self._new_types(Table(each)).items():
-                raise WrongGuessError(
+                raise UnseenValueError(
                     f"In batch {number}, column {name!r} has {kind} of a type that it did not have "
                     "at first. Give it one dtype throughout, as read_csv(dtype=...) does."
                 )

@@ -1,6 +1,6 @@
 """Opening an Arrow stream or an iterable as an iterator of tables."""
 
-from collections import deque
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,8 +10,11 @@ from ..columns.kinds import is_arrow_stream, is_lazy_table, is_one_shot, is_tabl
 from ..columns.tables import Table
 from .batches import batch_rows
 
-#: The latest iterators that were read in part. Reading on would miss their first rows.
-_unfinished: deque[Any] = deque(maxlen=32)
+#: By their ids, the iterators that were read in part: reading on would miss their first rows. Of
+#: those that cannot be referred to weakly, only the latest are kept.
+_unfinished: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_unfinished_held: dict[int, Any] = {}
+_MOST_HELD = 16
 
 
 class Opened(NamedTuple):
@@ -58,11 +61,15 @@ def _checked(items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _noted(stream: Any, tables: Iterator[Any]) -> Iterator[Any]:
-    _unfinished.append(stream)
+    try:
+        _unfinished[id(stream)] = stream
+    except TypeError:
+        _unfinished_held[id(stream)] = stream
+        for key in [*_unfinished_held][:-_MOST_HELD]:
+            _unfinished_held.pop(key, None)
     yield from tables
-    others = [each for each in _unfinished if each is not stream]
-    _unfinished.clear()
-    _unfinished.extend(others)
+    for each in (_unfinished, _unfinished_held):
+        each.pop(id(stream), None)
 
 
 def _opened(stream: Any) -> Opened:
@@ -80,13 +87,15 @@ def _opened(stream: Any) -> Opened:
     return Opened(None, _checked(stream))
 
 
-def open_tables(stream: Any) -> Opened:
+def open_tables(stream: Any, is_ours: bool) -> Opened:
+    """It `is_ours` to close if we called a function for it."""
     if not is_one_shot(stream):
         return _opened(stream)
-    if any(stream is each for each in list(_unfinished)):
+    if id(stream) in _unfinished or id(stream) in _unfinished_held:
         raise InputError(
             "An earlier read that did not finish has taken the first rows of this data. Open it "
             "afresh; a function must do so on each call."
         )
     opened = _opened(stream)
-    return opened._replace(tables=_noted(stream, opened.tables))
+    close = getattr(stream, "close", opened.close) if is_ours else opened.close
+    return Opened(opened.header, _noted(stream, opened.tables), close)
