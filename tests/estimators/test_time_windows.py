@@ -77,7 +77,7 @@ COLUMNS = {
     "pandas": lambda: pd.Series(DATES),
     "an index": lambda: pd.DatetimeIndex(DATES),
     "zoned": lambda: pd.Series(DATES).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin"),
-    "zoned objects": lambda: [*COLUMNS["zoned"]().dt.to_pydatetime()],
+    "zoned objects": lambda: [each.to_pydatetime() for each in COLUMNS["zoned"]()],
     "zoned Polars": lambda: pl.Series(DATES.astype("M8[us]")).dt.convert_time_zone("Europe/Berlin"),
     "Polars": lambda: pl.Series(DATES),
     "Arrow": lambda: pa.array(DATES),
