@@ -79,19 +79,18 @@ def _numbers(table: Table, name: str) -> Any:
 
 def _fold_labels(splitter: Any, X: Any, y: Any) -> np.ndarray:
     """Of a splitter that holds each row out once, and trains on all the others."""
-    labels, is_plain = np.full(len(y), -1), True
+    refusal = InputError(
+        "cv must hold each row out once and train on all the others, as KFold does. For other "
+        "splits, use GridSearchCV with tallfit.sklearn.Ridge."
+    )
+    labels = np.full(len(y), -1)
     for fold, (train, test) in enumerate(splitter.split(X, y)):
-        is_plain = (labels[test] < 0).all()
+        is_repeated = (labels[test] >= 0).any()
         labels[test] = fold
-        if not (
-            is_plain := is_plain and np.array_equal(np.sort(train), np.flatnonzero(labels != fold))
-        ):
-            break
-    if not is_plain or labels.min() < 0:
-        raise InputError(
-            "cv must hold each row out once and train on all the others, as KFold does. For other "
-            "splits, use GridSearchCV with tallfit.sklearn.Ridge."
-        )
+        if is_repeated or not np.array_equal(np.sort(train), np.flatnonzero(labels != fold)):
+            raise refusal
+    if labels.min() < 0:
+        raise refusal
     return labels
 
 

@@ -31,7 +31,8 @@ def ridge_path(
     A column is aliased there only if alpha is lost in its rounding, and then the limit serves.
     """
     given = state.unrounded()
-    is_shared = not tuning.is_worth_sharing_solve(state.k, state.schema.m)
+    # The threads share each solve, or else take an alpha each.
+    shares_solve = tuning.is_worth_sharing_solve(state.k, state.schema.m)
 
     with np.errstate(all="ignore"):
         slight = (_SLIGHT * state.norms()[: state.schema.p].max(initial=0.0)) ** 2
@@ -40,7 +41,7 @@ def ridge_path(
 
     def solve(alpha: float) -> tuple[np.ndarray, float]:
         sums = given.penalised(alpha) if alpha else state
-        estimate = least_squares(sums, intercept, 1 if is_shared else threads)
+        estimate = least_squares(sums, intercept, threads if shares_solve else 1)
         shrunk = np.nansum((estimate.unit_stderr[int(intercept) :] * np.sqrt(alpha)) ** 2)
         coef, df = minimum_norm(estimate, intercept), max(float(estimate.rank - shrunk), intercept)
         if plain and 0 < alpha < slight:
@@ -50,5 +51,6 @@ def ridge_path(
     is_long = (
         len(alphas) * tuning.member_nanoseconds(state.k, state.schema.m) > tuning.INLINE_NANOSECONDS
     )
-    coef, df = zip(*run_each(solve, alphas, threads if is_shared and is_long else 1), strict=True)
+    alpha_threads = threads if is_long and not shares_solve else 1
+    coef, df = zip(*run_each(solve, alphas, alpha_threads), strict=True)
     return RidgePath(np.array(coef), np.array(df, float))

@@ -68,10 +68,10 @@ def learn_and_fit(
         lost, found = LostValues(design, cached), attempt(design)
         if found.may_have_dropped:
             lost.warn(execution)
+        if not found.is_aliased:
+            return found.result
         source, counts = design.source(cached, weighing), (found.complete, found.rows)
-        narrower = found.is_aliased and without_unused_levels(
-            design, source, *counts, execution, found.prepare
-        )
+        narrower = without_unused_levels(design, source, *counts, execution, found.prepare)
         return (attempt(narrower) if narrower else found).result
 
     with batches.released_on_error():

@@ -80,7 +80,7 @@ def deferred_bytes(groups: Sequence[ColumnGroup]) -> int:
 
 def cut_rows(group: ColumnGroup, start: int, stop: int) -> ColumnGroup:
     if isinstance(group, Deferred):
-        return Deferred._make((*group[:4], group.start + start, *group[5:]))
+        return group._replace(start=group.start + start)
     return group[start:stop]
 
 

@@ -36,10 +36,10 @@ def _products(weights: ColumnGroup | None, counts: ColumnGroup) -> Deferred:
 
 def with_counts(block: Block, counts: ColumnGroup) -> Block:
     # Integers serve as weights themselves, and the kernels refuse the negative ones.
-    is_plain = isinstance(counts, np.ndarray) and counts.dtype.kind in "biu"
-    is_plain = is_plain and not are_bad_counts(np.max(counts, initial=0, keepdims=True) * 1.0).any()
     given = block.column_groups[0] if block.weighted else None
-    weights = counts if is_plain and given is None else _products(given, counts)
+    is_plain = given is None and isinstance(counts, np.ndarray) and counts.dtype.kind in "biu"
+    is_plain = is_plain and not are_bad_counts(np.max(counts, initial=0, keepdims=True) * 1.0).any()
+    weights = counts if is_plain else _products(given, counts)
     groups = weights, *block.column_groups[block.weighted :]
     return block._replace(
         column_groups=groups, weighted=True, deferred_bytes=deferred_bytes(groups), counts=counts

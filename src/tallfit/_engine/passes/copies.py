@@ -24,7 +24,7 @@ class Copies(NamedTuple):
         counts: Any = piece.count_values()
         products, dropped = piece.weight_values(), np.zeros(0)
         if is_complete:
-            used = counts if products is counts or products.all() else counts * (products > 0)
+            used = counts if products.all() else counts * (products > 0)
         else:
             weights = copy_weights(piece)
             used, is_dropped = np.where(weights > 0, counts, 0.0), np.isnan(weights)

@@ -94,7 +94,7 @@ def _along_levels(
 
 
 def _along_keys(fits: Fits, columns: list[Any] | None, level: float) -> Estimates:
-    names = fits.names
+    names, naming = fits.names, naming_of(fits)
     chosen = [name for name in names if name != INTERCEPT] or names if columns is None else columns
     table = np.concatenate([fits.coef[:, :, None], fits.conf_int(level)], axis=2)
     table = table.reshape(len(fits), len(names), 3, -1)
@@ -102,7 +102,7 @@ def _along_keys(fits: Fits, columns: list[Any] | None, level: float) -> Estimate
     series = {
         f"{names[j]} {target}".strip(): table[:, j, :, t]
         for each in chosen
-        for j in naming_of(fits).positions(each)
+        for j in naming.positions(each)
         for t, target in enumerate(targets)
     }
     return Estimates("key", level_list(fits.keys), series)

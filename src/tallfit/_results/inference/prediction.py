@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine.data.column_groups import read_rows
+from ..._engine.data.column_groups import one_column
 from ..._engine.passes.later_pass import first_column
 from ..._engine.passes.row_map import RowMap, RowValues
 from ..._engine.passes.source import Source
@@ -58,7 +58,7 @@ def _mean_and_spread(covariance: Covariance, m: int, rows: RowValues) -> np.ndar
 def _given_weights(weights: Any, rows: int) -> np.ndarray:
     scalar = np.ndim(weights) == 0
     column = weight_column([weights] if scalar else weights, 1 if scalar else rows)
-    values = read_rows(column.column_groups[0], 0, column.rows)[0].astype(float).ravel()
+    values = one_column(column.column_groups[0], 0, column.rows).astype(float)
     if not np.all((values > 0) & np.isfinite(values)):
         raise _bad_weights()
     return values

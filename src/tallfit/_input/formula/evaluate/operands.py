@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._engine.data.column_groups import precision_of, read_rows
+from ...._engine.data.column_groups import one_column, precision_of
 from ...._kernels.layout.precision import FLOAT16_PRECISION, FLOAT32_PRECISION, is_whole
 from ...columns.kinds import Kind, column_kind
 from ...columns.label_columns import as_labels
@@ -46,7 +46,7 @@ def column_reader(table: Table, name: str) -> Reader:
     floats = _NARROW_FLOATS.get(precision_of(numbers), np.float64)
 
     def read(start: int, stop: int) -> Any:
-        values = read_rows(numbers, start, stop)[0].reshape(-1)
+        values = one_column(numbers, start, stop)
         if kind is Kind.BOOLEANS:
             return masked(values == 1, values)
         whole = values.dtype.kind in "iu" and (

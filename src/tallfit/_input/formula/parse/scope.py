@@ -71,10 +71,9 @@ class Scope(NamedTuple):
             )
         return self.column(name)
 
-    def calls_own(self, node: ast.AST | None, name: str) -> bool:
+    def calls_own(self, node: ast.AST, name: str) -> bool:
         """Whether this calls the formula's own i or offset, and not a function of the caller's."""
-        is_called = node is not None and syntax.called_name(node) == name
-        return is_called and not callable(self.borrowed.get(name))
+        return syntax.called_name(node) == name and not callable(self.borrowed.get(name))
 
     def check_not_redefined(self, transform: str) -> None:
         own = self.borrowed.get(transform)
