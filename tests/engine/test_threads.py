@@ -110,3 +110,25 @@ def test_a_pickle_predicts_in_another_process(rng, tmp_path):
     (tmp_path / "fit").write_bytes(pickle.dumps(fit))
     code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([1, 2, 3])[0])"
     assert float(output_of(python(code, tmp_path / "fit"))) == fit.predict([1, 2, 3])[0]
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("module", "lock"),
+    [
+        ("_input.columns.numeric_columns", "_pandas_lock"),
+        ("_engine.sparse.sparse_map", "_planning"),
+    ],
+)
+def test_a_forked_child_does_not_inherit_a_held_lock(module, lock):
+    code = f"""
+        import os
+        from tallfit.{module} import {lock} as lock
+        lock.acquire()  # as another thread might have
+        if not os.fork():
+            print(lock.acquire(blocking=False), flush=True)
+            os._exit(0)
+        os.wait()
+        print(lock.locked())
+    """
+    assert output_of(python(code)).split() == ["True", "True"]

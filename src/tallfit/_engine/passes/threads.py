@@ -36,6 +36,14 @@ if hasattr(os, "register_at_fork"):  # the child has none of the parent's thread
     os.register_at_fork(after_in_child=_new_pool)
 
 
+def process_lock() -> Any:
+    """A module's lock. It is free in a forked child, which lacks the thread that held it."""
+    lock = threading.Lock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: lock.release() if lock.locked() else None)
+    return lock
+
+
 def default_threads() -> int:
     """Every core that the process may run on, unless the environment asks for fewer threads.
 

@@ -5,7 +5,6 @@ coordinates in the fit's basis would be as many as the columns, so they are kept
 along the axes that the dense columns reach, and the entries themselves for all the rest.
 """
 
-import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from ..._kernels.rowwise.map_rows import IDENTITY
 from ..._kernels.sparse.by_entry import add_quadratic, gather_rows
 from ..data.block import Block
 from ..passes.row_map import NOTHING, RowMap, RowValues
+from ..passes.threads import process_lock
 from .entries import Entries, SplitRows, split_pieces
 from .inner_columns import InnerColumns
 
@@ -25,7 +25,7 @@ from .inner_columns import InnerColumns
 _MOST_OFFSET = _MOST_INFLATION = 1e3
 
 #: A Mapper travels to a cluster, so the lock cannot be its own.
-_planning = threading.Lock()
+_planning = process_lock()
 
 
 class Axes(NamedTuple):

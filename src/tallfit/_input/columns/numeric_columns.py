@@ -1,6 +1,5 @@
 """Any column or array that is no table, as numbers; read from its own buffers where it can be."""
 
-import threading
 from bisect import bisect_right
 from itertools import accumulate, chain
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.data.column_groups import READABLE, Deferred, dtype_precision, read_all
+from ..._engine.passes.threads import process_lock
 from ..._errors import InputTypeError
 from .arrays import Columns, array_columns, is_bfloat16, seems_sparse, text_error, time_error
 from .kinds import (
@@ -26,7 +26,7 @@ from .stored_arrays import first_row, loaded, stored_columns
 from .tensors import is_tensor, tensor_array
 
 #: pandas swaps the warning filters as it converts, and two threads could leave them swapped.
-_pandas_lock = threading.Lock()
+_pandas_lock = process_lock()
 
 #: As Polars and Arrow spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double"} | {
